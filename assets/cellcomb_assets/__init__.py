@@ -1,0 +1,1 @@
+"""Files that the app needs at run time."""

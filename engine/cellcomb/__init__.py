@@ -1,0 +1,1 @@
+"""Clustering of single-cell data, out of core."""

@@ -1,0 +1,1 @@
+"""What is read from a clustering: its map, its markers and its agreement with others."""

@@ -1,0 +1,1 @@
+"""The clustering methods. `methods.py` lists them."""

@@ -1,0 +1,74 @@
+"""What every method takes and returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+
+from cellcomb.arrays import Array
+from cellcomb.context import Context
+from cellcomb.matrix.source import Matrix
+from cellcomb.parameters import Parameters
+
+Settings = TypeVar("Settings", bound=Parameters)
+Result = TypeVar("Result")
+
+
+class Cells(Protocol):
+    """The forms in which a method can ask for the kept cells. Each is finite, and computed when first asked for."""
+
+    def points(self) -> Array:
+        """Float32 coordinates in memory, for Euclidean methods: PCs, transformed markers, or an embedding."""
+
+    def source(self) -> Matrix:
+        """The same points or, where the user chose all features, those straight from disk."""
+
+    def points_are_components(self) -> bool:
+        """Whether the columns of `points` are principal components, in order, so that later ones may be dropped."""
+
+    def profiles(self) -> Matrix:
+        """CosTaL's input, with no PCA: logged counts of the variable genes, or markers with negatives set to 0."""
+
+    def protein_points(self) -> Array | None:
+        """Points of the same cells from their surface proteins, where the file has those beside the RNA."""
+
+    def cached(self, step: str, settings: dict[str, Any], kind: type[Result], compute: Callable[[], Result]) -> Result:
+        """Keep a costly part of a method, such as its neighbours, for later runs on the same cells.
+
+        `settings` holds all else that the result depends on, as JSON values. `kind` is a dataclass whose fields are
+        arrays or JSON values. Put a new version in `step` when the computation changes.
+        """
+
+
+@dataclass(frozen=True)
+class Clustering:
+    labels: Array
+    """Int32, from 0 with no gaps, the largest cluster first."""
+    confidence: Array | None = None
+    """From 0 to 1 for each cell."""
+    centroids: Array | None = None
+    """In the space of `Cells.source`, for methods under which a cell belongs to its nearest centroid."""
+    figures: dict[str, Any] = field(default_factory=dict)
+    """Measured JSON values by title, such as "WCSS" or "Modularity"."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the user: why it stopped, what was approximate, what was done with odd cells."""
+
+
+@dataclass(frozen=True)
+class Method(Generic[Settings]):
+    name: str
+    title: str
+    summary: str
+    parameters: type[Settings]
+    run: Callable[[Cells, Settings, int, Context], Clustering]
+    """Takes the seed too. The same seed gives the same labels on any number of threads."""
+    granularity: str
+    """The parameter that a sweep varies."""
+
+
+def number_by_size(labels: Array) -> tuple[Array, Array]:
+    """New labels, largest cluster first and ties by first cell, and the old label of each new one."""
+    old, first, inverse, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
+    order = np.lexsort((first, -sizes))
+    return np.argsort(order).astype(np.int32)[inverse], old[order]

@@ -1,0 +1,54 @@
+"""Where work runs and whom it reports to."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from typing import TypeVar
+
+from cellcomb.progress import Progress, Stage, ignore
+from cellcomb.resources import Resources
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+HEARTBEAT_SECONDS = 0.25
+THREAD_PREFIX = "cellcomb-worker"
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    """Shared, so that jobs running side by side stay within the thread limit together."""
+    return ThreadPoolExecutor(workers, thread_name_prefix=THREAD_PREFIX)
+
+
+@dataclass(frozen=True)
+class Context:
+    resources: Resources = field(default_factory=Resources)
+    report: Progress = ignore
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], stage: str) -> Iterator[Result]:
+        """Apply `function` on the worker threads and yield its results in the order of `items`.
+
+        Only a few results are held at once. Progress is reported, and cancelling noticed, on the caller's
+        thread, so `function` need not report; keep each call under a second or so.
+        """
+        if threading.current_thread().name.startswith(THREAD_PREFIX):
+            yield from map(function, items)  # A worker that waited for other workers could deadlock the pool.
+            return
+        pool, waiting = _pool(self.resources.workers), iter(items)
+        running: deque[Future[Result]] = deque()
+        try:
+            for done in range(len(items)):
+                room = self.resources.workers + 2 - len(running)
+                running.extend(pool.submit(function, item) for item in islice(waiting, room))
+                self.report(Stage(stage, done, len(items)))
+                while not wait([running[0]], HEARTBEAT_SECONDS).done:
+                    self.report(Stage(stage, done, len(items)))
+                yield running.popleft().result()
+            self.report(Stage(stage, len(items), len(items)))
+        finally:
+            wait([future for future in running if not future.cancel()])

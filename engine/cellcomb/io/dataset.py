@@ -1,0 +1,97 @@
+"""What a reader finds in a file. Opening is quick: all that grows with the number of cells is read on demand."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol, TypeAlias
+
+from cellcomb.arrays import Array
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError
+from cellcomb.matrix.source import Matrix
+from cellcomb.preprocess.kinds import Kind
+
+Modality: TypeAlias = Literal["rna", "protein", "peaks", "cytometry", "other"]
+
+
+class Scratch(Protocol):
+    """Room in the cache for a file that must be imported or laid out anew."""
+
+    def folder(self, key: str, build: Callable[[Path], None]) -> Path:
+        """The folder for `key`, which `build` fills on first use. It appears whole or not at all."""
+
+
+@dataclass(frozen=True)
+class Features:
+    """Arrays of `str`, by position. Either may repeat. `names` are symbols where the file has any, else the ids."""
+
+    ids: Array
+    names: Array
+
+
+@dataclass(frozen=True)
+class Assay:
+    """One matrix, layer or modality, as cells by features."""
+
+    name: str
+    modality: Modality
+    shape: tuple[int, int]
+    stored_values: int
+    """Zeros count where the storage is dense. An estimate for a part of a larger matrix."""
+    features: Features
+    open: Callable[[Context], Matrix]
+    """A source whose runs of rows are cheap to read. An awkward layout is rewritten to the cache on the first call."""
+    kind: Kind | None
+    """None where the values do not tell, and the user must."""
+    kind_reason: str
+    """What was seen in the values, as a sentence for the user."""
+    scaled: bool = False
+    """The features are centred (z-scores or components), so they cannot give markers."""
+    left_out: tuple[int, ...] = ()
+    """Features that are not clustered unless asked for, such as time, scatter and DNA channels."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A category for each cell; a code of -1 is a missing one."""
+
+    codes: Array
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the cells' table. Text, booleans and integers with few values read as labels; the rest as floats."""
+
+    is_labels: bool
+    read: Callable[[], Labels | Array]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    format: str
+    paths: tuple[Path, ...]
+    identity: str
+    """A hex digest of the content, which survives moving and copying. Saved runs are filed under it."""
+    fingerprint: str
+    """A hex digest that changes whenever a value that is read may have. Cache keys are rooted in it."""
+    cells: int
+    cell_names: Callable[[], Array]
+    assays: tuple[Assay, ...]
+    default_assay: str | None
+    """None where the file has no matrix, or the choice is the user's."""
+    default_reason: str
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    embeddings: Mapping[str, Matrix] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    """Anything odd, as sentences for the user."""
+
+    def assay(self, name: str | None = None) -> Assay:
+        wanted = name or self.default_assay
+        for assay in self.assays:
+            if assay.name == wanted:
+                return assay
+        cause = f"There is no matrix named {name!r}." if name else self.default_reason
+        names = ", ".join(assay.name for assay in self.assays)
+        raise CellcombError(f"{cause} Choose a matrix (--matrix): {names}." if names else cause)

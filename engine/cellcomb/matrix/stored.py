@@ -1,0 +1,112 @@
+"""Matrices in the cache, uncompressed and in the narrowest type that holds their values exactly.
+
+A folder holds `values.bin` and `pieces.json`, a grid of pieces. Each piece is a dense or CSR block, from which a run
+of rows is one short read. Reads are plain, since mapped pages would count against the memory limit.
+"""
+
+import json
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from scipy import sparse
+
+from cellcomb.arrays import Array
+from cellcomb.matrix.source import Block, Matrix, as_sparse, csr_block, stack_rows
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A block that is ready to write. Packing is the costly part, so it is done on the worker threads."""
+
+    row: int
+    column: int
+    shape: tuple[int, int]
+    arrays: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class _Piece:
+    row: int
+    column: int
+    rows: int
+    width: int
+    arrays: dict[str, tuple[int, str]]
+
+
+def pack(block: Block, row: int, column: int = 0) -> Packed:
+    """Prepare the block whose first value lies at (`row`, `column`)."""
+    if not sparse.issparse(block):
+        return Packed(row, column, block.shape, {"dense": _narrowest(block)})
+    indices = block.indices.astype(np.uint16) if block.shape[1] <= 1 << 16 else block.indices
+    return Packed(
+        row, column, block.shape, {"data": _narrowest(block.data), "indices": indices, "indptr": block.indptr}
+    )
+
+
+def _narrowest(values: Array) -> Array:
+    if values.size and values.min() >= 0 and (highest := values.max()) < 1 << 16:
+        whole = values.astype(np.uint8 if highest < 1 << 8 else np.uint16, order="C")
+        if np.array_equal(whole, values):
+            return whole
+    return np.ascontiguousarray(values, np.float32)
+
+
+def write_stored(folder: Path, shape: tuple[int, int], blocks: Iterable[Packed]) -> None:
+    """The blocks, in any order, must tile the matrix, and those side by side must span the same rows."""
+    pieces = []
+    with (folder / "values.bin").open("wb") as file:
+        for block in blocks:
+            places = {}
+            for name, array in block.arrays.items():
+                places[name] = (file.tell(), array.dtype.str)
+                file.write(np.ascontiguousarray(array).reshape(-1).data)
+            pieces.append(asdict(_Piece(block.row, block.column, *block.shape, places)))
+    (folder / "pieces.json").write_text(json.dumps({"shape": shape, "pieces": pieces}))
+
+
+class Stored(Matrix):
+    def __init__(self, folder: Path) -> None:
+        listing = json.loads((folder / "pieces.json").read_text())
+        pieces = sorted((_Piece(**piece) for piece in listing["pieces"]), key=lambda piece: (piece.row, piece.column))
+        self.path = folder / "values.bin"
+        self.shape = tuple(listing["shape"])
+        self._bands = [list(band) for _, band in groupby(pieces, key=lambda piece: piece.row)]
+        self._band_starts = [band[0].row for band in self._bands]
+
+    def read(self, start: int, stop: int) -> Block:
+        if stop <= start:
+            return np.empty((0, self.shape[1]), np.float32)
+        first, last = bisect_right(self._band_starts, start) - 1, bisect_right(self._band_starts, stop - 1)
+        with self.path.open("rb") as file:
+            return stack_rows([self._read_band(file, band, start, stop) for band in self._bands[first:last]])
+
+    def _read_band(self, file: BinaryIO, band: list[_Piece], start: int, stop: int) -> Block:
+        start, stop = max(start - band[0].row, 0), min(stop - band[0].row, band[0].rows)
+        parts = [_read_piece(file, piece, start, stop) for piece in band]
+        if not any(sparse.issparse(part) for part in parts):
+            return np.concatenate(parts, axis=1, dtype=np.float32)
+        if len(parts) == 1:
+            return parts[0]
+        joined = sparse.hstack([as_sparse(part) for part in parts], format="csr")
+        return csr_block(joined.data, joined.indices, joined.indptr, self.shape[1])
+
+
+def _read_piece(file: BinaryIO, piece: _Piece, start: int, stop: int) -> Block:
+    def read(name: str, first: int, last: int) -> Array:
+        offset, dtype = piece.arrays[name]
+        values = np.empty(last - first, dtype)
+        file.seek(offset + first * values.itemsize)
+        if file.readinto(values.data) != values.nbytes:  # type: ignore[attr-defined]
+            raise OSError(f"{file.name} is cut short; run `cellcomb cache --clear`")
+        return values
+
+    if "dense" in piece.arrays:
+        return read("dense", start * piece.width, stop * piece.width).reshape(stop - start, piece.width)
+    indptr = read("indptr", start, stop + 1)
+    first, last = int(indptr[0]), int(indptr[-1])
+    return csr_block(read("data", first, last), read("indices", first, last), indptr - first, piece.width)

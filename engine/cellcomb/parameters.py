@@ -1,0 +1,80 @@
+"""Parameters are declared once. Widgets, flags, help, provenance and cache keys come from the declaration."""
+
+import types
+from dataclasses import dataclass
+from typing import Any, Literal, Self, Union, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from cellcomb.errors import CellcombError
+
+
+def setting(default: Any, title: str, description: str, *, main: bool = False, **bounds: Any) -> Any:
+    """Declare a parameter. `main` ones show on the page; the others fold under "Advanced"."""
+    return Field(default, title=title, description=description, json_schema_extra={"main": main}, **bounds)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One declared parameter, in the terms that a form or a flag needs."""
+
+    name: str
+    title: str
+    description: str
+    default: Any
+    type: type
+    choices: tuple[str, ...]
+    optional: bool
+    many: bool
+    main: bool
+    lowest: float | None
+    highest: float | None
+
+
+class Parameters(BaseModel):
+    """Fields are int, float, bool, str, a Literal of strings or a tuple of one of these, optionally None."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """Build from a user's values, with a message in the user's terms for a bad one."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0]) if first["loc"] else ""
+            if name not in cls.model_fields:
+                raise CellcombError(f"{name} {first['msg']}.".strip()) from None
+            title = cls.model_fields[name].title
+            raise CellcombError(f"{title} cannot be {first['input']!r}. {first['msg']}.") from None
+
+    @classmethod
+    def settings(cls) -> list[Setting]:
+        return [_describe(name, field) for name, field in cls.model_fields.items()]
+
+
+def _describe(name: str, field: FieldInfo) -> Setting:
+    annotation: Any = field.annotation
+    optional = get_origin(annotation) in (Union, types.UnionType)
+    if optional:
+        annotation = next(member for member in get_args(annotation) if member is not type(None))
+    many = get_origin(annotation) is tuple
+    if many:
+        annotation = get_args(annotation)[0]
+    choices = get_args(annotation) if get_origin(annotation) is Literal else ()
+    bounds = {key: getattr(rule, key) for rule in field.metadata for key in ("ge", "gt", "le") if hasattr(rule, key)}
+    return Setting(
+        name=name,
+        title=field.title or name,
+        description=field.description or "",
+        default=field.default,
+        type=str if choices else annotation,
+        choices=choices,
+        optional=optional,
+        many=many,
+        main=field.json_schema_extra == {"main": True},
+        lowest=bounds.get("ge", bounds.get("gt")),
+        highest=bounds.get("le"),
+    )

@@ -1,0 +1,74 @@
+"""The threads and memory that work may use. Neither changes a result."""
+
+import math
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from cellcomb.errors import CellcombError
+
+BYTES_PER_WORKER = 250_000_000
+"""A dense block, its normalised copy and a finished block waiting its turn."""
+
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+def available_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quotas = list(_cgroup_values("", "cpu.max"))
+    periods = _cgroup_values("cpu", "cpu.cfs_period_us")
+    quotas += [a + b for a, b in zip(_cgroup_values("cpu", "cpu.cfs_quota_us"), periods, strict=False)]
+    return min([cores, *(math.ceil(int(quota) / int(period)) for quota, period in quotas if quota.isdigit())])
+
+
+def available_memory() -> int:
+    """Three quarters of what the machine or the container has; the rest is for the user's other programs."""
+    limits = [*_cgroup_values("", "memory.max"), *_cgroup_values("memory", "memory.limit_in_bytes")]
+    total: int = min([psutil.virtual_memory().total, *(int(limit) for (limit,) in limits if limit.isdigit())])
+    return total * 3 // 4
+
+
+def _cgroup_values(controller: str, name: str) -> Iterator[list[str]]:
+    """The words of a limit file in this process's control group and its parents. Version 2 has no controller."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controller in controllers.split(","):
+            own = Path(group.lstrip("/"))
+            files = (CGROUP_ROOT / controller / folder / name for folder in (own, *own.parents))
+            yield from (file.read_text().split() for file in files if file.exists())
+
+
+@dataclass(frozen=True)
+class Resources:
+    threads: int = field(default_factory=available_threads)
+    memory: int = field(default_factory=available_memory)
+
+    @property
+    def workers(self) -> int:
+        """Threads whose blocks fit in half the memory."""
+        return max(1, min(self.threads, self.memory // (2 * BYTES_PER_WORKER)))
+
+    def require_memory(self, needed: float, work: str) -> None:
+        if needed > self.memory:
+            raise CellcombError(
+                f"{work} needs about {readable_size(needed)} of memory, and the limit is "
+                f"{readable_size(self.memory)}. Raise --memory, or use fewer cells or dimensions."
+            )
+
+
+def require_disk(folder: Path, needed: float, work: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise CellcombError(
+            f"{work} needs about {readable_size(needed)} of disk in {folder}, and {readable_size(free)} is free. "
+            "Free some space, run `cellcomb cache --clear`, or choose another folder with --workspace."
+        )
+
+
+def readable_size(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"

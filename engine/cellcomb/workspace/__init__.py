@@ -1,0 +1,1 @@
+"""The folder that holds saved runs and cached steps."""

@@ -1,0 +1,39 @@
+"""Inputs for methods, without files or caches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellcomb.context import Context
+from cellcomb.matrix.source import InMemory, as_dense
+from cellcomb.resources import Resources
+
+
+def context(threads=2, report=lambda event: None, memory=8_000_000_000):
+    return Context(Resources(threads, memory), report)
+
+
+@dataclass
+class GivenCells:
+    """The same values in every form that a method may ask for."""
+
+    values: object
+    protein: object = None
+    components: bool = False
+
+    def points(self):
+        return np.ascontiguousarray(as_dense(self.values), np.float32)
+
+    def source(self):
+        return InMemory(self.values)
+
+    profiles = source
+
+    def points_are_components(self):
+        return self.components
+
+    def protein_points(self):
+        return self.protein
+
+    def cached(self, step, settings, kind, compute):
+        return compute()
