@@ -1,0 +1,13 @@
+"""The user's answers to what a file leaves open, and overrides of our guesses."""
+
+from typing import Literal
+
+from cellcomb.parameters import Parameters, setting
+
+
+class OpenOptions(Parameters):
+    matrix: str | None = setting(None, "Matrix", "The matrix, layer or modality to cluster. Counts by default.")
+    rows: Literal["cells", "features"] | None = setting(
+        None, "Rows are", "What the rows of a table or a bare HDF5 matrix are, where the file does not say."
+    )
+    cell_table: str | None = setting(None, "Cell table", "A table of labels or metadata, joined by barcode.")
