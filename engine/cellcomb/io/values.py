@@ -1,0 +1,176 @@
+"""Tells the kind of a matrix's values from a sample of its cells."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from cellcomb.arrays import Array
+from cellcomb.io.dataset import Modality
+from cellcomb.matrix.source import Block, Matrix
+from cellcomb.preprocess.kinds import Kind
+
+SAMPLE_RUNS = 16
+SAMPLE_VALUES = 1 << 18
+WIDEST_PANEL = 100
+"""No cytometer has more channels, those for time and scatter included."""
+HIGHEST_LOG = 25.0
+"""The log2 of 30 million, which no gene of one cell reaches."""
+HIGHEST_FLOW = 1.2 * (1 << 18)
+"""Conventional cytometers record 18 bits, and compensation adds a little."""
+
+_METAL = re.compile(r"[A-Z][a-z]?\(?\d{2,3}\)?D[id]\b|(?<!\d)1[4-7]\d_?(Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu)")
+_OPTICAL = re.compile(r"^[FS]SC?([-_. ]|$)|^FL\d+[-_. ]|FITC|PerCP|\bBU?V\d{3}|Cy[57]|[ -]?Comp-|^(PE|APC)[-.][AH]$")
+_ANTIGEN = re.compile(r"(?<![a-z])(CD\d+|HLA|Ig[ADEGM]|CCR\d|CXCR\d|Ly6|TCR|Ki-?67|p?STAT\d)", re.IGNORECASE)
+_NUMBERED = re.compile(r"(f|v|x|ch|channel|feature|marker)?[ _]?\d+", re.IGNORECASE)
+_ASK = "Say what they are (--kind)."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: Kind | None
+    reason: str
+    scaled: bool = False
+    cytometry: bool = False
+    """The values are a cytometer's, whatever modality the file's format suggests."""
+
+
+def sample_bounds(rows: int, stored_values: int) -> list[tuple[int, int]]:
+    """Runs of rows spread from the first to the last, since files are often ordered by sample or type."""
+    size = min(max(SAMPLE_VALUES * rows // (max(stored_values, 1) * SAMPLE_RUNS), 4), 256)
+    if size * SAMPLE_RUNS >= rows:
+        return [(0, rows)]
+    return [(int(start), int(start) + size) for start in np.linspace(0, rows - size, SAMPLE_RUNS)]
+
+
+def sample_of(matrix: Matrix, stored_values: int) -> Block:
+    """What `judge_values` takes, from a source whose runs of rows are cheap."""
+    runs = [sparse.csr_array(matrix.read(*bounds)) for bounds in sample_bounds(matrix.shape[0], stored_values)]
+    return sparse.vstack(runs, format="csr")
+
+
+def judge_values(sample: Block, modality: Modality, feature_names: Iterable[str]) -> Verdict:
+    """`sample` is cells by features. Pass "rna" as the modality where the file states none."""
+    cells = sparse.csr_array(sample, dtype=np.float64, copy=True)
+    cells.data[~np.isfinite(cells.data)] = 0
+    cells.eliminate_zeros()
+    if not cells.nnz:
+        return Verdict(None, f"Every value that was sampled is zero or missing. {_ASK}")
+    values, narrow = cells.data, cells.shape[1] <= WIDEST_PANEL
+    names = [str(name) for name in feature_names] if narrow or modality == "cytometry" else []
+    named = modality != "protein" and (_share(names, _METAL) > 0.3 or _share(names, _OPTICAL) > 0.15)
+    if _is_centred(values) and not (modality == "cytometry" and values.max() > 1000):
+        return Verdict("ready", "The values are centred on zero, as scaled values and components are.", scaled=True)
+    if modality == "cytometry" or named:
+        return _judge_intensities(cells, names)
+    if values.min() > 0 and (counts := _judge_counts(cells)):
+        return counts
+    if modality == "protein":
+        return _judge_proteins(values)
+    return _judge_panel(cells, names) if narrow and modality != "peaks" else _judge_expression(cells)
+
+
+def _share(names: list[str], pattern: re.Pattern[str]) -> float:
+    return sum(bool(pattern.search(name)) for name in names) / max(len(names), 1)
+
+
+def _is_whole(values: Array, tolerance: float = 0.0) -> Array:
+    whole: Array = np.abs(values - np.rint(values)) <= tolerance
+    return whole
+
+
+def _is_centred(values: Array) -> bool:
+    """Negative values weigh about as much as positive ones. This holds for a subset of scaled cells too."""
+    return bool(-values[values < 0].sum() > 0.5 * values[values > 0].sum())
+
+
+def _judge_counts(cells: Block) -> Verdict | None:
+    """Positive values that bear the marks of counts, raw or divided by a size factor."""
+    if _is_whole(cells.data).all():
+        return Verdict("counts", "The values are whole numbers and none is negative, so they are counts.")
+    totals = cells.sum(axis=1)
+    totals = totals[totals > 0]
+    same_totals = len(totals) >= 3 and np.ptp(totals) < 1e-3 * totals.mean()
+    if same_totals or _has_even_steps(cells):
+        return Verdict("counts", "The values are normalised but not logged, so they are treated as counts.")
+    return None
+
+
+def _has_even_steps(cells: Block) -> bool:
+    """Whether the lowest values of most cells are whole multiples of the very lowest. Logging bends the steps."""
+    votes = []
+    for row in np.unique(np.linspace(0, cells.shape[0] - 1, 200).astype(int)):
+        levels = np.unique(cells.data[cells.indptr[row] : cells.indptr[row + 1]])[:4]
+        if len(levels) > 1:
+            steps = levels[1:] / levels[0]
+            votes.append(_is_whole(steps, 2e-3).all() and steps[0] > 1.5)
+    return len(votes) >= 3 and sum(votes) > 0.6 * len(votes)
+
+
+def _judge_expression(cells: Block) -> Verdict:
+    values, highest = cells.data, cells.data.max()
+    if highest <= HIGHEST_LOG:
+        # log2(1 + count) is whole for a count of 1, 3 or 7, but never for a count of 2.
+        if values.min() > 0 and _is_whole(values).mean() > 0.5 and not _is_whole(np.exp2(values), 1e-2).mean() > 0.99:
+            return Verdict("counts", "Most values are whole numbers, as in estimated or corrected counts.")
+        return Verdict("log", f"The values are fractions no higher than {highest:.3g}, so they are already logged.")
+    if _has_unit_variance(cells):
+        return Verdict("ready", "Each feature has been divided by its standard deviation.", scaled=True)
+    if values.min() < 0:
+        return Verdict(None, f"The values run from {values.min():.3g} to {highest:.3g}: not counts, nor logs. {_ASK}")
+    return Verdict(
+        "counts",
+        f"The values are fractions up to {highest:,.0f}: normalised (as TPM or CPM) or estimated, but not logged, "
+        "so they are treated as counts.",
+    )
+
+
+def _has_unit_variance(cells: Block) -> bool:
+    """Scaling without centring makes rare genes large. Unlike in counts, the common genes then vary by only 1."""
+    means = cells.mean(axis=0)
+    common = cells[:, np.argsort(means)[-20:]].toarray()
+    return bool(cells.shape[0] >= 20 and 0.6 < np.median(common.std(axis=0)) < 1.3 and common.std(axis=0).max() < 2)
+
+
+def _judge_proteins(values: Array) -> Verdict:
+    if values.min() < 0:
+        return Verdict("ready", "Some values are negative, so the protein counts are already normalised.")
+    if values.max() <= HIGHEST_LOG:
+        return Verdict("log", "The values are small fractions, so the protein counts are already logged.")
+    return Verdict("counts", "The values are large fractions that are not logged, so they are treated as counts.")
+
+
+def _judge_panel(cells: Block, names: list[str]) -> Verdict:
+    """Few features with fractional values: a cytometer's channels, or a handful of genes."""
+    values = cells.data
+    antigens = _share(names, _ANTIGEN) >= 0.25
+    if values.max() > HIGHEST_LOG:
+        if antigens or all(_NUMBERED.fullmatch(name) for name in names):
+            return _judge_intensities(cells, names)
+        return Verdict(None, f"These few features may be cytometry channels or normalised genes. {_ASK}")
+    if values.min() > 0 and _has_even_steps(cells.expm1()):
+        return Verdict("log", "The values are the logarithms of counts, so they are already logged.")
+    return Verdict("ready", "The few features have small values, so they are already transformed.", cytometry=antigens)
+
+
+def _judge_intensities(cells: Block, names: list[str]) -> Verdict:
+    def verdict(kind: Kind | None, reason: str) -> Verdict:
+        return Verdict(kind, reason, cytometry=True)
+
+    channels = cells.toarray()
+    peaks = channels.max(axis=0)
+    # Time, scatter and event length are often left raw beside transformed markers.
+    if (peaks <= HIGHEST_LOG).mean() > 0.7 and not _is_whole(cells.data).all():
+        return verdict("ready", "The intensities are small, so they are already transformed (as by arcsinh).")
+    if _share(names, _METAL) > 0.3:
+        return verdict("mass", "The channels are named for metals, so these are raw mass cytometry intensities.")
+    near_zero, optical = (np.abs(channels) <= 5).mean(), _share(names, _OPTICAL) > 0
+    if near_zero > 0.25 and not optical and np.median(peaks) < 50_000:
+        return verdict("mass", "The background lies within a few units of zero, as in raw mass cytometry.")
+    if np.median(peaks) > HIGHEST_FLOW:
+        return verdict(None, f"The intensities exceed 18 bits, as in spectral and some flow cytometers. {_ASK}")
+    if optical or (near_zero < 0.1 and np.median(peaks) > 2000):
+        return verdict("flow", "The background is broad and the range within 18 bits, as in raw flow cytometry.")
+    return verdict(None, f"These look like raw intensities, but the values do not tell the instrument. {_ASK}")
