@@ -1,1 +1,6 @@
-"""Files that the app needs at run time."""
+"""Files that the app needs at run time. CREDITS.md gives their origins."""
+
+from pathlib import Path
+
+DEMO = Path(__file__).with_name("pbmc700.h5ad")
+LOGO = Path(__file__).with_name("logo.svg")

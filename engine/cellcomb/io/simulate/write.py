@@ -1,0 +1,122 @@
+"""Writes simulated cells in the layout of Cell Ranger 2, a few blocks at a time."""
+
+import secrets
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import deflate
+import h5py
+import numpy as np
+
+from cellcomb.arrays import Array
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError
+from cellcomb.io.simulate.draw import CELLS_PER_BLOCK, Cells, Sampler
+from cellcomb.io.simulate.model import SimulationParameters, gene_names
+from cellcomb.progress import Stage, ignore
+from cellcomb.resources import require_disk
+
+GENOME = "simulated"
+CHUNK = 80_000
+CELLS_PER_CHUNK = 8_192
+FILTERS = {"compression": "gzip", "shuffle": True}
+DISK_BYTES_PER_VALUE = 2.6
+BARCODE_LENGTH = 16
+STAGE = "Simulating cells"
+
+
+def simulate(path: Path, parameters: SimulationParameters, context: Context) -> None:
+    """The truth is in `cell_type` and `sample` beside the barcodes, and the parameters in the attribute `simulated`."""
+    if path.suffix.lower() not in (".h5", ".hdf5"):
+        raise CellcombError("Simulated cells are written in Cell Ranger's format. Give a name that ends in .h5.")
+    _refuse_to_replace(path)
+    require_disk(path.parent, parameters.cells * parameters.detected_genes * DISK_BYTES_PER_VALUE, STAGE)
+    context.report(Stage(STAGE))
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        with h5py.File(temporary, "x", locking=False) as file:
+            file.attrs["simulated"] = parameters.model_dump_json()
+            _write_genes(file.create_group(GENOME), parameters)
+            _write_cells(file[GENOME], parameters, context)
+        _refuse_to_replace(path)
+        temporary.rename(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _refuse_to_replace(path: Path) -> None:
+    if path.exists() or path.is_symlink():
+        raise CellcombError("A file of this name exists, and is never replaced. Choose another name, or delete it.")
+
+
+def _write_genes(group: h5py.Group, parameters: SimulationParameters) -> None:
+    ids = [f"SIMG{gene + 1:011d}" for gene in range(parameters.genes)]
+    group["shape"] = np.array([parameters.genes, parameters.cells], np.int32)
+    group.create_dataset("genes", data=np.array(ids, "S"), **FILTERS)
+    group.create_dataset("gene_names", data=np.array(gene_names(parameters.genes), "S"), **FILTERS)
+
+
+def _write_cells(group: h5py.Group, parameters: SimulationParameters, context: Context) -> None:
+    def per_cell(name: str, dtype: str, size: int = parameters.cells) -> h5py.Dataset:
+        return group.create_dataset(name, (size,), dtype, chunks=(min(size, CELLS_PER_CHUNK),), **FILTERS)
+
+    barcodes, types, samples = per_cell("barcodes", "S20"), per_cell("cell_type", "S8"), per_cell("sample", "S10")
+    indptr = per_cell("indptr", "<i8", parameters.cells + 1)
+    type_names, sample_names = _numbered("type", parameters.types), _numbered("sample", parameters.samples)
+    data, indices = _Chunked(group, "data", "<i4"), _Chunked(group, "indices", "<i8")
+    unwatched = replace(context, report=ignore)
+    for blocks in _batches(parameters, context):
+        rows = slice(blocks[0].start, blocks[-1].start + len(blocks[-1].types))
+        sample_codes = np.concatenate([block.samples for block in blocks])
+        barcodes[rows], samples[rows] = _barcodes(rows.start, sample_codes), sample_names[sample_codes]
+        types[rows] = type_names[np.concatenate([block.types for block in blocks])]
+        indptr[rows.start + 1 : rows.stop + 1] = data.size + np.concatenate([b.lengths for b in blocks]).cumsum()
+        data.extend([block.counts for block in blocks], rows.stop == parameters.cells, unwatched)
+        indices.extend([block.genes for block in blocks], rows.stop == parameters.cells, unwatched)
+
+
+def _batches(parameters: SimulationParameters, context: Context) -> Iterator[list[Cells]]:
+    """As many blocks as there are workers, which keeps them all busy while the last batch is compressed."""
+    blocks = context.map(Sampler(parameters).draw, range(0, parameters.cells, CELLS_PER_BLOCK), STAGE)
+    while batch := list(islice(blocks, context.resources.workers)):
+        yield batch
+
+
+class _Chunked:
+    """A growing dataset whose chunks are compressed on the worker threads, since h5py would use only one."""
+
+    def __init__(self, group: h5py.Group, name: str, dtype: str) -> None:
+        self.dataset = group.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(CHUNK,), **FILTERS)
+        self.itemsize, self.size = np.dtype(dtype).itemsize, 0
+        self.waiting: list[Array] = []
+
+    def extend(self, parts: list[Array], last: bool, context: Context) -> None:
+        values = np.concatenate(self.waiting + parts)
+        self.size += sum(map(len, parts))
+        self.dataset.resize((self.size,))
+        ready = len(values) if last else len(values) // CHUNK * CHUNK
+        starts = range(0, ready, CHUNK)
+        chunks = context.map(lambda start: self._compress(values[start : start + CHUNK]), starts, STAGE)
+        for start, chunk in zip(starts, chunks, strict=True):
+            self.dataset.id.write_direct_chunk((self.size - len(values) + start,), chunk)
+        self.waiting = [values[ready:]]
+
+    def _compress(self, values: Array) -> bytes:
+        """HDF5's shuffle puts each byte of the values in a plane of its own; those that `values` lacks are zero."""
+        planes = np.zeros((self.itemsize, CHUNK), np.uint8)
+        for byte in range(values.itemsize):
+            planes[byte, : len(values)] = values >> 8 * byte
+        return bytes(deflate.zlib_compress(planes.reshape(-1).data, 1))
+
+
+def _numbered(prefix: str, count: int) -> Array:
+    return np.array([f"{prefix}_{number + 1:0{len(str(count))}d}" for number in range(count)], "S")
+
+
+def _barcodes(start: int, samples: Array) -> Array:
+    """Distinct, since multiplying by an odd number permutes the 32-bit integers."""
+    numbers = np.arange(start + 1, start + 1 + len(samples), dtype=np.uint32) * np.uint32(0x9E3779B1)
+    bases = np.frombuffer(b"ACGT", np.uint8)[numbers[:, None] >> 2 * np.arange(BARCODE_LENGTH) & 3]
+    return np.strings.add(np.strings.add(bases.view(f"S{BARCODE_LENGTH}")[:, 0], b"-"), (samples + 1).astype("S"))
