@@ -1,0 +1,85 @@
+"""The part of UMAP that runs in a child process, since umap-learn cannot be interrupted."""
+
+import io
+import re
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from cellcomb.arrays import Array
+from cellcomb.progress import Progress, Stage
+
+LAYING_OUT = "Laying out the UMAP"
+COMPILING = "Compiling UMAP (needed only once)"
+
+
+class _EpochReporter(io.StringIO):
+    """Stands in for the terminal of umap-learn's progress bar, which is its only hook."""
+
+    def __init__(self, report: Progress) -> None:
+        super().__init__()
+        self.report = report
+
+    def write(self, text: str) -> int:
+        if counts := re.search(r"(\d+)/(\d+)", text):
+            self.report(Stage(LAYING_OUT, int(counts[1]), int(counts[2])))
+        return len(text)
+
+
+def _announce_compiling(report: Progress) -> None:
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, compilation: Any) -> None:
+            if compilation.data["dispatcher"].stats.cache_path:  # The few that are never cached are quick.
+                report(Stage(COMPILING))
+
+        def on_end(self, compilation: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+
+
+def _import_search_uncompiled() -> None:
+    """umap-learn imports pynndescent, which compiles on import and keeps only part in the cache. We never call it."""
+    from numba import config
+
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, True
+    import_module("pynndescent")
+    config.DISABLE_JIT = disabled
+
+
+def lay_out(
+    jobs: list[tuple[Array, Any]], min_distance: float, epochs: int | None, seed: int, report: Progress
+) -> list[Array]:
+    """The layout of each pair of points and graph. The points only orient the starting positions."""
+    _announce_compiling(report)
+    _import_search_uncompiled()
+    from scipy import sparse
+    from umap.umap_ import find_ab_params, simplicial_set_embedding
+
+    a, b = find_ab_params(1.0, min_distance)
+    return [
+        simplicial_set_embedding(
+            points,
+            sparse.csr_matrix(graph),
+            n_components=2,
+            initial_alpha=1.0,
+            a=a,
+            b=b,
+            gamma=1.0,
+            negative_sample_rate=5,
+            n_epochs=epochs,
+            init="recursive",
+            random_state=np.random.RandomState(np.random.MT19937(seed)),
+            metric="euclidean",
+            metric_kwds={},
+            densmap=False,
+            densmap_kwds={},
+            output_dens=False,
+            compatibility_layout=False,  # The newer optimiser is parallel, and the same on any number of threads.
+            tqdm_kwds={"disable": False, "file": _EpochReporter(report), "bar_format": "{n}/{total}"},
+        )[0]
+        for points, graph in jobs
+    ]
