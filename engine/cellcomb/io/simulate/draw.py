@@ -44,7 +44,7 @@ class Sampler:
 
 @kernel
 def _alias_table(weights: Array) -> Array:
-    """Walker's table for weights whose mean is 1. An entry holds a threshold, and below it the alias, in 16 bits each."""
+    """Walker's table for weights whose mean is 1. An entry is a 16-bit threshold, then a 16-bit alias."""
     size = len(weights)
     table, waiting = np.empty(size, np.uint32), np.empty(size, np.int64)
     light, heavy = 0, size  # Two stacks, which grow from the ends of `waiting`.
