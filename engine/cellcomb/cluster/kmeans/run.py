@@ -1,0 +1,165 @@
+"""A whole run: try several starts on subsets, carry the best one on to all cells, and assign every cell."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellcomb.arrays import Array
+from cellcomb.cluster.kmeans.assignment import assign_to_all, require_enough_cells, require_measurable
+from cellcomb.cluster.kmeans.descent import RunningMeans, Step, Stop, batch_steps, descend, lloyd_steps
+from cellcomb.cluster.kmeans.kernels import nearest
+from cellcomb.cluster.kmeans.parameters import KMeansParameters
+from cellcomb.cluster.kmeans.sample import FEWEST_CELLS_PER_CLUSTER, training_cells
+from cellcomb.cluster.kmeans.seeding import greedy_plus_plus, random_cells
+from cellcomb.cluster.kmeans.tasks import map_long_tasks
+from cellcomb.cluster.method import Cells, Clustering, Method, number_by_size
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError
+from cellcomb.matrix.source import Block, Matrix
+from cellcomb.progress import Iteration, Stage
+
+CELLS_PER_START = 10_000
+JUDGING_CELLS = 50_000
+MOST_COPIED_VALUES = 1 << 23
+EVENTS_PER_DOUBLING = 32
+STAGE = "Moving centroids"
+
+
+def fit(
+    source: Matrix, parameters: KMeansParameters, seed: int, context: Context, initial: Array | None = None
+) -> Clustering:
+    """`initial` centroids take the place of the seeded starts."""
+    cells, clusters = source.shape[0], parameters.clusters
+    require_enough_cells(cells, clusters)
+    if initial is not None and initial.shape != (clusters, source.shape[1]):
+        raise CellcombError(f"Give {clusters} starting centroids of {source.shape[1]:,} features each.")
+    held_centroids = 8 * clusters * source.shape[1] * (3 * context.resources.workers + 4)
+    context.resources.require_memory(held_centroids + 40 * cells, "k-means")
+    centroids, notes = _train(source, parameters, seed, context, initial)
+    labels, distances, centroids = assign_to_all(source, centroids, context)
+    labels, order = number_by_size(labels)
+    by_cluster = np.bincount(labels, distances)
+    figures = {"WCSS": float(by_cluster.sum()), "WCSS by cluster": by_cluster.tolist()}
+    return Clustering(labels, centroids=centroids[order], figures=figures, notes=notes)
+
+
+def _train(
+    source: Matrix, parameters: KMeansParameters, seed: int, context: Context, initial: Array | None
+) -> tuple[Array, tuple[str, ...]]:
+    rng = np.random.default_rng(seed)
+    cells = training_cells(source, parameters.clusters, rng, context)
+    judges = _subset(cells, JUDGING_CELLS, rng)[1]
+    spread = _spread(judges)
+    starts = _Starts(cells, parameters, seed, parameters.tolerance * spread, initial)
+    best = starts.best(judges, context) if initial is None and parameters.starts > 1 else 0
+    curve = _Curve(source.shape[0], spread, context)
+    # The best start is run again, so that its curve is live and no start has to keep its history.
+    rows, means, stop = starts.run(best, lambda: context.report(Stage(STAGE)), curve.add, context)
+    centroids, seen, steps = means.centroids, cells.shape[0], None
+    if parameters.algorithm == "lloyd" and len(rows) < source.shape[0]:
+        seen, steps = source.shape[0], lloyd_steps(centroids, source, context)
+    elif len(rows) < seen:
+        means.widen(rows, seen)
+        steps = batch_steps(means, cells, parameters.batch_size, rng, context)
+    if steps:
+        last, stop = descend(steps, parameters.iterations, starts.least_shift, curve.add)
+        centroids = last.centroids
+    curve.finish()
+    tried = parameters.starts if initial is None else 1
+    return centroids, tuple(_notes(stop, curve.steps, tried, len(rows), seen, source.shape[0]))
+
+
+@dataclass(frozen=True)
+class _Starts:
+    cells: Block
+    parameters: KMeansParameters
+    seed: int
+    least_shift: float
+    initial: Array | None
+
+    def best(self, judges: Block, context: Context) -> int:
+        def cost(number: int, alive: Callable[[], None]) -> float:
+            _, means, _ = self.run(number, alive, lambda step: alive(), None)
+            return float(nearest(judges, means.centroids)[1].sum(dtype=np.float64))
+
+        return int(np.argmin(list(map_long_tasks(cost, self.parameters.starts, context, "Trying starts"))))
+
+    def run(
+        self, number: int, alive: Callable[[], None], watch: Callable[[Step], None], context: Context | None
+    ) -> tuple[Array, RunningMeans, Stop]:
+        rng, parameters = np.random.default_rng([self.seed, number + 1]), self.parameters
+        rows, subset = _subset(self.cells, max(CELLS_PER_START, FEWEST_CELLS_PER_CLUSTER * parameters.clusters), rng)
+        if self.initial is not None:
+            centroids = np.ascontiguousarray(self.initial, np.float32)
+        elif parameters.seeding == "random":
+            centroids = random_cells(subset, parameters.clusters, rng)
+        else:
+            centroids = greedy_plus_plus(subset, parameters.clusters, rng, alive)
+        means = RunningMeans(centroids, len(rows))
+        size = len(rows) if parameters.algorithm == "lloyd" else parameters.batch_size
+        steps = batch_steps(means, subset, size, rng, context)
+        return rows, means, descend(steps, parameters.iterations, self.least_shift, watch)[1]
+
+
+def _subset(cells: Block, size: int, rng: np.random.Generator) -> tuple[Array, Block]:
+    """Random rows and their values; or all, where a copy would be large and save less than half of the work."""
+    count = cells.shape[0]
+    if size >= count or (2 * size > count and cells.size > MOST_COPIED_VALUES):
+        return np.arange(count), cells
+    rows = np.sort(rng.choice(count, size, replace=False))
+    return rows, cells[rows]
+
+
+def _spread(cells: Block) -> float:
+    """The root of the total variance."""
+    means = RunningMeans(np.zeros((1, cells.shape[1]), np.float32), cells.shape[0])
+    require_measurable(means.learn(cells, slice(None), None))
+    return float(np.sqrt(nearest(cells, means.move(0).centroids)[1].mean(dtype=np.float64)))
+
+
+class _Curve:
+    """Reports steps as one convergence. Later steps are thinned, so a long run makes a few hundred events."""
+
+    def __init__(self, cells: int, spread: float, context: Context) -> None:
+        self.cells, self.spread, self.context, self.steps = cells, spread or 1.0, context, 0
+        self.unreported: Iteration | None = None
+
+    def add(self, step: Step) -> None:
+        self.steps += 1
+        values = {"WCSS": step.cost * self.cells, "Centroid shift": step.shift / self.spread}
+        self.unreported = Iteration("Iteration", self.steps, values, step.centroids)
+        if self.steps % (1 << (self.steps // (2 * EVENTS_PER_DOUBLING)).bit_length()) == 0:
+            self.finish()
+        else:
+            self.context.report(Stage(STAGE))
+
+    def finish(self) -> None:
+        if self.unreported:
+            self.context.report(self.unreported)
+        self.unreported = None
+
+
+def _notes(stop: Stop, steps: int, starts: int, in_start: int, seen: int, cells: int) -> Iterator[str]:
+    remedy = " Raise the limit (--iterations) for a closer fit." if stop is Stop.LIMIT else ""
+    yield f"Stopped after {steps:,} iteration{'s' * (steps != 1)}: {stop.value}.{remedy}"
+    if starts > 1:
+        yield f"The curve follows the best of {starts} starts."
+    if seen < cells:
+        yield f"Centroids were learnt from {seen:,} cells drawn at random from all {cells:,}; every cell was assigned."
+    if in_start < cells:
+        yield "WCSS on the curve is estimated from samples of the cells. The final WCSS is exact."
+
+
+def _run(cells: Cells, parameters: KMeansParameters, seed: int, context: Context) -> Clustering:
+    return fit(cells.source(), parameters, seed, context)
+
+
+METHOD = Method(
+    name="kmeans",
+    title="Mini-batch k-means",
+    summary="The fastest method, at any size. Makes the number of clusters that you ask for, round and of like spread.",
+    parameters=KMeansParameters,
+    run=_run,
+    granularity="clusters",
+)
