@@ -10,9 +10,8 @@ from cellcomb.child import call_in_child
 from cellcomb.context import Context
 from cellcomb.graph.groups import find_centres, nearest_centres
 from cellcomb.graph.neighbours import find_neighbours
-from cellcomb.graph.vectors import Vectors, find_distinct
-from cellcomb.graph.weights import Graph, join, memberships
-from cellcomb.matrix.source import InMemory
+from cellcomb.graph.vectors import Vectors, distinct_points
+from cellcomb.graph.weights import Graph, memberships, umap_graph
 from cellcomb.parameters import Parameters, setting
 from cellcomb.progress import Stage
 
@@ -57,16 +56,15 @@ class Layout:
 
 
 def embed(points: Array, parameters: UmapParameters, seed: int, context: Context) -> Layout:
-    distinct = find_distinct(InMemory(points), context)
-    nodes = points if len(distinct.first_cells) == len(points) else points[distinct.first_cells]
+    nodes, node_of_cell = distinct_points(points, context)
     if parameters.umap_full or len(nodes) <= parameters.umap_sample:
-        return Layout(_fit(nodes, parameters, seed, context)[distinct.node_of_cell], len(points))
+        return Layout(_fit(nodes, parameters, seed, context)[node_of_cell], len(points))
     vectors = Vectors.of_points(nodes)
     fitted = choose_sample(vectors, parameters.umap_sample, seed, context)
     coordinates = np.empty((len(nodes), 2), np.float32)
     coordinates[fitted] = _fit(nodes[fitted], parameters, seed, context)
     _place_others(vectors, fitted, coordinates, context)
-    return Layout(coordinates[distinct.node_of_cell], int(fitted[distinct.node_of_cell].sum()))
+    return Layout(coordinates[node_of_cell], int(fitted[node_of_cell].sum()))
 
 
 def warm_up(context: Context) -> None:
@@ -94,7 +92,7 @@ def choose_sample(vectors: Vectors, size: int, seed: int, context: Context) -> A
 def _graph(points: Array, neighbours: int, context: Context) -> Graph:
     # umap-learn counts a cell among its own neighbours.
     found = find_neighbours(Vectors.of_points(points), neighbours - 1, context, stage="Finding neighbours for UMAP")
-    return join(found.rows, memberships(np.sqrt(found.squared_distances), context), "union", context)
+    return umap_graph(found, context)
 
 
 def _fit(points: Array, parameters: UmapParameters, seed: int, context: Context) -> Array:

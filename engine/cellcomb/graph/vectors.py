@@ -8,7 +8,7 @@ from scipy import sparse
 from cellcomb.arrays import Array, kernel
 from cellcomb.context import Context
 from cellcomb.graph.kernels import EXTRA_ROWS, LANES, LIMITS, OFFSETS, add_to_lanes
-from cellcomb.matrix.source import Block, Matrix, as_dense, as_sparse
+from cellcomb.matrix.source import Block, InMemory, Matrix, as_dense, as_sparse
 
 SPARSE_SHARE = 0.5
 FEWEST_SPARSE_FEATURES = 64
@@ -94,20 +94,27 @@ def find_distinct(matrix: Matrix, context: Context) -> Distinct:
     return Distinct(first_cells, node_of_cell, summary[first_cells, 1].astype(np.int64))
 
 
-def unit_vectors(matrix: Matrix, distinct: Distinct, context: Context) -> tuple[Vectors, Array]:
-    """The nodes scaled to length 1, on which Euclidean order is cosine order, and the lengths that they had."""
-    vectors = _allocate(matrix.shape[1], distinct.stored, context)
+def distinct_points(points: Array, context: Context) -> tuple[Array, Array]:
+    """The points without their repeats, and the row of each cell among them."""
+    distinct = find_distinct(InMemory(points), context)
+    return points if len(distinct.first_cells) == len(points) else points[distinct.first_cells], distinct.node_of_cell
+
+
+def unit_vectors(matrix: Matrix, cells: Array, stored: Array, context: Context) -> tuple[Vectors, Array]:
+    """`cells` scaled to length 1, where Euclidean order is cosine order, and the lengths that they had.
+
+    `stored` counts each one's values that are not zero, and must be above 0.
+    """
+    vectors = _allocate(matrix.shape[1], stored, context)
     lengths = np.empty(vectors.count)
 
     def fill(start: int) -> None:
         nodes = slice(start, start + ROWS_AT_ONCE)
-        block = matrix.take(distinct.first_cells[nodes])
+        block = matrix.take(cells[nodes])
         if vectors.columns is None or vectors.starts is None:
             dense = as_dense(block).astype(np.float64)
             lengths[nodes] = np.linalg.norm(dense, axis=1)
-            vectors.values.reshape(-1, vectors.width)[nodes] = (
-                dense / np.where(lengths[nodes], lengths[nodes], 1)[:, None]
-            )
+            vectors.values.reshape(-1, vectors.width)[nodes] = dense / lengths[nodes, None]
             return
         block = as_sparse(block).sorted_indices()
         block.eliminate_zeros()

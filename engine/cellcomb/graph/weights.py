@@ -7,6 +7,7 @@ from scipy import sparse
 
 from cellcomb.arrays import Array, kernel
 from cellcomb.context import Context
+from cellcomb.graph.exact import Neighbours
 
 Graph: TypeAlias = Any
 """A symmetric float32 `csr_array` with positive weights and an empty diagonal."""
@@ -14,6 +15,14 @@ Graph: TypeAlias = Any
 ROWS_AT_ONCE = 1 << 13
 BYTES_PER_NEIGHBOUR = 48
 STAGE = "Weighing the graph"
+
+
+def umap_graph(found: Neighbours, context: Context) -> Graph:
+    return join(found.rows, memberships(np.sqrt(found.squared_distances), context), "union", context)
+
+
+def jaccard_graph(found: Neighbours, context: Context) -> Graph:
+    return join(found.rows, shared_neighbours(found.rows, context), "mean", context)
 
 
 def memberships(distances: Array, context: Context) -> Array:
