@@ -26,7 +26,7 @@ _DATES = (
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _VERSION = re.compile(r"^(ens[a-z]*\d{6,})\.\d+$")
-_WRAPPING = re.compile(r"""^(c\(|[-*•] |[\s"'`“”‘’\[{])+|(["']\)|[\s"'`“”‘’\]}])+$""")  # noqa: RUF001
+_WRAPPING = " \"'`[]{}\u2018\u2019\u201c\u201d"
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class _Index:
     def entries(self, line: str) -> Iterator[str]:
         """Channel names hold spaces and even commas, so text is split only where it does not match whole."""
         for part in [line] if self.find(line.strip()) else re.split(r"[,;\t]", line):
-            entry = part.strip() if self.find(part.strip()) else _WRAPPING.sub("", part.strip())
+            entry = part.strip() if self.find(part.strip()) else _unwrapped(part)
             if entry:
                 yield from [entry] if self.find(entry) or _date_symbols(entry) else self._words(entry)
 
@@ -98,6 +98,11 @@ class _Index:
             keys = [key for key in self.folded if word.search(key)]
             keys = keys or difflib.get_close_matches(_fold(entry)[:100], self.folded, MOST_SUGGESTIONS, 0.8)
         return tuple(dict.fromkeys(str(self.names[self.folded[key][0]]) for key in keys))[:MOST_SUGGESTIONS]
+
+
+def _unwrapped(part: str) -> str:
+    """Without a list's bullet, or the quotes and brackets of a list in Python or R."""
+    return re.sub(r"""^(c\(|[-*•] )|(?<=["'])\)$""", "", part.strip()).strip(_WRAPPING).strip()
 
 
 def _fold(name: str) -> str:

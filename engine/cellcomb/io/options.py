@@ -11,3 +11,12 @@ class OpenOptions(Parameters):
         None, "Rows are", "What the rows of a table or a bare HDF5 matrix are, where the file does not say."
     )
     cell_table: str | None = setting(None, "Cell table", "A table of labels or metadata, joined by barcode.")
+    decimal: Literal["point", "comma"] | None = setting(
+        None, "Decimal mark", "The decimal mark of a table, where numbers such as 1,234 leave it open."
+    )
+    compensation: Literal["auto", "on", "off"] = setting(
+        "auto",
+        "Compensation",
+        "Whether to apply an FCS file's spillover matrix. Auto does, unless it has been applied.",
+    )
+    data_set: int = setting(1, "FCS data set", "Which to read, in an FCS file that holds several.", ge=1, le=1000)

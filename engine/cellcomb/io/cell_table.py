@@ -1,0 +1,147 @@
+"""A table of labels or metadata, joined to a dataset by barcode."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellcomb.arrays import Array
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError, explained
+from cellcomb.io.columns import numbered
+from cellcomb.io.dataset import Dataset
+from cellcomb.io.identity import digest, identify
+from cellcomb.io.imported.delimited import Row, find_header, read_head, read_rows, unique_names
+from cellcomb.io.imported.numbers import text_column
+from cellcomb.io.imported.orientation import BARCODE, CELL_HEADING
+from cellcomb.io.shared_features import listing
+
+MOST_TITLE_ROWS = 20
+ROWS_TO_FIND_KEY = 5_000
+_ESCAPED = re.compile(r"^'(?=[=+@\t\r-])")
+
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
+    lambda name: name,
+    lambda name: re.sub(r"[.-]1$", "", name).replace("-", ".").casefold(),
+)
+"""As they stand; then as Seurat, R and people write them. Any suffix but -1 names another sample, and stays."""
+
+
+def read_cell_table(path: Path, context: Context | None = None) -> Any:
+    """A DataFrame of text in the file's order, indexed by the cells' names, which may repeat. Missing is ""."""
+    with explained(path.name):
+        table = _read(path, (), context or Context())
+        named = [name for name in table if CELL_HEADING.fullmatch(name)]
+        barcoded = [name for name in table if BARCODE.search(table[name].iloc[0])]
+        return table.set_index([*barcoded, *named, table.columns[0]][0])
+
+
+def with_cell_table(dataset: Dataset, path: Path, context: Context | None = None) -> Dataset:
+    """The dataset with the table's columns too. A cell without a row has missing values."""
+    with explained(path.name):
+        cells = np.asarray(dataset.cell_names(), object)
+        table = _read(path, set(cells), context or Context())
+        key, rows = _join(table, cells)
+        fingerprint = digest(dataset.fingerprint, identify([path])[1])
+    columns = dict(dataset.columns)
+    for name in table.columns.drop(key):
+        columns[f"{name} ({path.name})" if name in columns else name] = text_column(np.append(table[name], "")[rows])
+    return replace(
+        dataset,
+        columns=columns,
+        fingerprint=fingerprint,
+        notes=(*dataset.notes, _report(path.name, cells, table[key].to_numpy(object), rows)),
+    )
+
+
+def _read(path: Path, cells: Collection[str], context: Context) -> Any:
+    separator, head = read_head(path, context)
+    if max(len(row.fields) for row in head) < 2:
+        raise CellcombError("The table has one column. It needs the cells' names, and beside them their labels.")
+    header = find_header(_from_heading(head))
+    names, first = header.fields, header.line + 1
+    if any(BARCODE.search(name) or (name in cells and not name.isdecimal()) for name in names):
+        names, first = [""] * len(names), header.line
+    rows = [row.fields for row in read_rows(path, separator, first, len(names), context)]
+    table = pd.DataFrame(rows, columns=unique_names([_ESCAPED.sub("", name) for name in names]), dtype=object)
+    if table.empty:
+        raise CellcombError("The table has a header and no rows. Export it again.")
+    for name in table:
+        table[name] = pd.Series(
+            [_ESCAPED.sub("", text) if text[:1] == "'" else text for text in table[name]], dtype="O"
+        )
+    return table[[column for column, name in zip(table, names, strict=True) if name or table[column].ne("").any()]]
+
+
+def _from_heading(head: list[Row]) -> list[Row]:
+    """In a table of text, a note such as `Exported by,Jane` has the shape of a header; a known heading tells."""
+    for place, row in enumerate(head[:MOST_TITLE_ROWS]):
+        if any(BARCODE.search(field) for field in row.fields):
+            return head[max(place - 1, 0) :] if place < 2 else head
+        if sum(map(bool, row.fields)) > 1 and any(CELL_HEADING.fullmatch(field) for field in row.fields):
+            return head[place:]
+    return head
+
+
+def _join(table: Any, cells: Array) -> tuple[str, Array]:
+    """The column that names the cells, and each cell's row in the table, or -1."""
+    if len(table) == len(cells):
+        for name in table:
+            if np.array_equal(table[name].to_numpy(object), cells):
+                return name, np.arange(len(cells))
+    positional = np.array_equal(cells, numbered(len(cells)))
+    best: tuple[int, str, Array] = (0, "", np.empty(0))
+    for spell in _SPELLINGS:
+        spelled = pd.Series([spell(cell) for cell in cells], dtype=object)
+        key = _key_column(table, set(spelled), spell, positional)
+        rows = _rows_of(table, key, spell, spelled) if key else np.empty(0)
+        best = max(best, (int((rows >= 0).sum()), key, rows), key=lambda join: join[0])
+        if best[0] == min(len(table), len(cells)):
+            break
+    if not best[0]:
+        raise CellcombError(
+            f"No row names exactly one cell of the dataset. Its cells are named like {listing(cells[:2])}, and the "
+            f"table begins with {listing(table.iloc[0])}. Give a table with a column of the dataset's cell names."
+        )
+    if positional and not table[best[1]].eq("0").any():
+        raise CellcombError(
+            "The dataset's cells have no names but their positions, counted from 0, and the table has no cell 0, so "
+            "it may count from 1. Number its rows from 0, and include that row."
+        )
+    return best[1], best[2]
+
+
+def _key_column(table: Any, cells: set[str], spell: Callable[[str], str], positional: bool) -> str:
+    """Positions are numbers like any others, so they are sought only under a heading for cells or in column 1."""
+    names = list(table)
+    if positional:
+        names = [name for name in names if CELL_HEADING.fullmatch(name)] or names[:1]
+    sample = table.iloc[:: max(len(table) // ROWS_TO_FIND_KEY, 1)]
+    hits = {name: len(cells.intersection(map(spell, sample[name]))) for name in names}
+    best: str = max(hits, key=hits.__getitem__)
+    return best if hits[best] else str(names[0])
+
+
+def _rows_of(table: Any, key: str, spell: Callable[[str], str], cells: Any) -> Array:
+    """A name that several cells share gets no row, since the table cannot say which it means."""
+    keys = pd.Series([spell(name) for name in table[key]], dtype=object)
+    unique = ~cells.duplicated(keep=False)
+    keys = keys[keys.isin(cells[unique]) & keys.ne("") & ~table.assign(**{key: keys}).duplicated()]
+    if keys.duplicated().any():
+        raise CellcombError(
+            f"The cell {table[key][keys.index[keys.duplicated()][0]]} has several rows that differ. Keep one of them."
+        )
+    rows: Array = np.append(keys.index, -1)[pd.Index(keys).get_indexer(cells)]
+    return rows
+
+
+def _report(name: str, cells: Array, keys: Array, rows: Array) -> str:
+    note = f"{name}: {np.count_nonzero(rows >= 0):,} of {len(cells):,} cells have a row."
+    if (rows < 0).any():
+        note += f" Without one, or not named uniquely: {listing(cells[rows < 0])}."
+    unused = keys[~pd.Series(keys, dtype=object).isin(keys[rows[rows >= 0]]).to_numpy()]
+    return note + (f" Rows that match no cell: {listing(unused)}." if len(unused) else "")

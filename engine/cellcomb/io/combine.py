@@ -1,0 +1,185 @@
+"""Several files as one dataset. Nothing is copied: a read goes to the files that hold its rows."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+import numpy as np
+
+from cellcomb.arrays import Array
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError
+from cellcomb.io.columns import labels_from, labels_from_codes
+from cellcomb.io.dataset import Assay, Column, Dataset, Features, Labels
+from cellcomb.io.identity import digest
+from cellcomb.io.shared_features import listing, share_features
+from cellcomb.matrix.source import Block, Matrix, stack_rows
+from cellcomb.matrix.views import select_columns
+
+SAMPLE = "sample"
+_SUFFIXES = re.compile(r"(\.(h5|hdf5|h5ad|h5mu|h5seurat|loom|zarr|fcs|lmd|mtx|csv|tsv|txt|tar|tgz|zip|gz))+$", re.I)
+
+
+class Stacked(Matrix):
+    def __init__(self, parts: Sequence[Matrix]) -> None:
+        self.parts, self.starts = parts, np.cumsum([0, *(part.shape[0] for part in parts)])
+        self.shape = (int(self.starts[-1]), parts[0].shape[1])
+
+    def read(self, start: int, stop: int) -> Block:
+        bounds = np.clip([start - self.starts[:-1], stop - self.starts[:-1]], 0, np.diff(self.starts)).T.tolist()
+        blocks = [
+            part.read(first, last) for part, (first, last) in zip(self.parts, bounds, strict=True) if last > first
+        ]
+        return stack_rows(blocks) if blocks else self.parts[0].read(0, 0)
+
+    def take(self, rows: Array) -> Block:
+        groups = zip(self.parts, np.split(rows, np.searchsorted(rows, self.starts[1:-1])), self.starts, strict=False)
+        blocks = [part.take(group - start) for part, group, start in groups if len(group)]
+        return stack_rows(blocks) if blocks else self.read(0, 0)
+
+
+def combine(datasets: Sequence[Dataset], matrix: str | None = None) -> Dataset:
+    """The cells of all, in order, with the features that all have. `matrix` is the user's choice, if any."""
+    if len(datasets) == 1:
+        return datasets[0]
+    samples = _sample_names(datasets)
+    chosen = [_chosen_assay(dataset, matrix) for dataset in datasets]
+    name = " + ".join(dict.fromkeys(assay.name for assay in chosen))
+    default, notes = _join_assays(name, chosen, samples)
+    if any(dataset.embeddings for dataset in datasets):
+        notes.append("The files' own embeddings are left out, since each has its own axes.")
+    return Dataset(
+        name=f"{datasets[0].name} and {len(datasets) - 1} more",
+        format=" + ".join(dict.fromkeys(dataset.format for dataset in datasets)),
+        paths=tuple(dict.fromkeys(path for dataset in datasets for path in dataset.paths)),
+        identity=digest(*(dataset.identity for dataset in datasets)),
+        fingerprint=digest(name, *samples, *(dataset.fingerprint for dataset in datasets)),
+        cells=sum(dataset.cells for dataset in datasets),
+        cell_names=cache(lambda: _cell_names(datasets, samples)),
+        assays=(default, *_other_assays(datasets, samples, name)),
+        default_assay=name,
+        default_reason=f"{len(datasets)} files are joined. {datasets[0].default_reason}",
+        columns=_columns(datasets, samples),
+        notes=(*notes, *_own_notes(datasets, samples)),
+    )
+
+
+def _sample_names(datasets: Sequence[Dataset]) -> list[str]:
+    """Cell Ranger gives every sample's file the same name, and then the nearest folder that differs names it."""
+    names = [_SUFFIXES.sub("", dataset.name) for dataset in datasets]
+    trails = [dataset.paths[0].absolute().parent.parts[::-1] if dataset.paths else () for dataset in datasets]
+    for candidates in (names, *zip(*trails, strict=False)):
+        if len(set(candidates)) == len(datasets):
+            return list(candidates)
+    return [f"{name} ({number})" for number, name in enumerate(names, 1)]
+
+
+def _chosen_assay(dataset: Dataset, matrix: str | None) -> Assay:
+    """Where the files' defaults differ, their joint name is a choice too."""
+    try:
+        return dataset.assay(None if matrix and dataset.default_assay in matrix.split(" + ") else matrix)
+    except CellcombError as error:
+        raise CellcombError(f"{dataset.name} cannot be joined to the others. {error}") from None
+
+
+def _other_assays(datasets: Sequence[Dataset], samples: list[str], default: str) -> list[Assay]:
+    """Those that every file has, and that can be joined. Choosing one that cannot tells the user why."""
+    by_name, joined = [{assay.name: assay for assay in dataset.assays} for dataset in datasets], []
+    for name in by_name[0]:
+        if name != default and all(name in assays for assays in by_name):
+            try:
+                joined.append(_join_assays(name, [assays[name] for assays in by_name], samples)[0])
+            except CellcombError:
+                continue
+    return joined
+
+
+def _join_assays(name: str, assays: Sequence[Assay], samples: list[str]) -> tuple[Assay, list[str]]:
+    _refuse_unlike(assays, samples)
+    positions, notes = share_features(assays, samples)
+    first, unsure = assays[0], [place for place, assay in enumerate(assays) if assay.kind is None]
+    left_out = np.any([np.isin(kept, assay.left_out) for assay, kept in zip(assays, positions, strict=True)], axis=0)
+
+    def open_all(context: Context) -> Matrix:
+        return Stacked([select_columns(a.open(context), kept) for a, kept in zip(assays, positions, strict=True)])
+
+    return Assay(
+        name=name,
+        modality=first.modality,
+        shape=(sum(assay.shape[0] for assay in assays), len(positions[0])),
+        stored_values=sum(assay.stored_values * len(positions[0]) // assay.shape[1] for assay in assays),
+        features=Features(first.features.ids[positions[0]], first.features.names[positions[0]]),
+        open=open_all,
+        kind=None if unsure else first.kind,
+        kind_reason=f"{samples[unsure[0]]}: {assays[unsure[0]].kind_reason}" if unsure else first.kind_reason,
+        scaled=any(assay.scaled for assay in assays),
+        left_out=tuple(np.flatnonzero(left_out).tolist()),
+    ), notes
+
+
+def _refuse_unlike(assays: Sequence[Assay], samples: list[str]) -> None:
+    kinds = {assay.kind: sample for assay, sample in zip(assays, samples, strict=True) if assay.kind}
+    modalities = {assay.modality: sample for assay, sample in zip(assays, samples, strict=True)}
+    for what, found in (("kinds of value", kinds), ("modalities", modalities)):
+        if len(found) > 1:
+            examples = "; ".join(f"{sample}: {value}" for value, sample in found.items())
+            raise CellcombError(
+                f"The files hold different {what} ({examples}), so cells would cluster by file. "
+                "Open files that were processed alike, or choose a matrix that they share (--matrix)."
+            )
+
+
+def _cell_names(datasets: Sequence[Dataset], samples: list[str]) -> Array:
+    """Barcodes recur between samples. If any does, every name gets its sample in front."""
+    parts = [np.asarray(dataset.cell_names(), object) for dataset in datasets]
+    seen: set[str] = set()
+    for part in parts:
+        if not seen.isdisjoint(part):
+            return np.concatenate([f"{sample}_" + names for sample, names in zip(samples, parts, strict=True)])
+        seen.update(part)
+    return np.concatenate(parts)
+
+
+def _columns(datasets: Sequence[Dataset], samples: list[str]) -> dict[str, Column]:
+    sizes = [dataset.cells for dataset in datasets]
+    columns = {SAMPLE: Column(True, lambda: labels_from_codes(np.repeat(np.arange(len(sizes)), sizes), samples))}
+    for name in dict.fromkeys(name for dataset in datasets for name in dataset.columns):
+        parts = [dataset.columns.get(name) for dataset in datasets]
+        labels = all(part.is_labels for part in parts if part)
+        join: Callable[..., Labels | Array] = _join_labels if labels else _join_numbers
+        columns[f"{name} (in file)" if name in columns else name] = Column(labels, partial(join, parts, sizes))
+    return columns
+
+
+def _join_labels(parts: Sequence[Column | None], sizes: list[int]) -> Labels:
+    codes, names = [], list[str]()
+    for part, size in zip(parts, sizes, strict=True):
+        values = part.read() if part else np.full(size, np.nan)
+        labels = values if isinstance(values, Labels) else labels_from(values)
+        codes.append(np.where(labels.codes < 0, -1, labels.codes.astype(np.int64) + len(names)))
+        names += labels.names
+    return labels_from_codes(np.concatenate(codes), names)
+
+
+def _join_numbers(parts: Sequence[Column | None], sizes: list[int]) -> Array:
+    """A small file's numbers may have been taken for labels."""
+
+    def numbers(values: Labels | Array) -> Array:
+        if not isinstance(values, Labels):
+            return values
+        levels = [float(name) if re.fullmatch(r"-?\d+", name) else np.nan for name in values.names]
+        return np.array([*levels, np.nan])[values.codes]
+
+    return np.concatenate([numbers(p.read()) if p else np.full(n, np.nan) for p, n in zip(parts, sizes, strict=True)])
+
+
+def _own_notes(datasets: Sequence[Dataset], samples: list[str]) -> list[str]:
+    notes = []
+    for note in dict.fromkeys(note for dataset in datasets for note in dataset.notes):
+        owners = [sample for sample, dataset in zip(samples, datasets, strict=True) if note in dataset.notes]
+        notes.append(note if len(owners) == len(datasets) else f"{listing(owners)}: {note}")
+    copies = Counter(dataset.identity for dataset in datasets)
+    if same := [sample for sample, dataset in zip(samples, datasets, strict=True) if copies[dataset.identity] > 1]:
+        notes.append(f"Some files are copies of each other, so their cells count twice: {listing(same)}.")
+    return notes

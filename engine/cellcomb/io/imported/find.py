@@ -1,0 +1,104 @@
+"""Decides what a file, a folder or an archive holds, and hands it to the reader for that."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError, explained
+from cellcomb.io.combine import combine
+from cellcomb.io.dataset import Dataset, Scratch
+from cellcomb.io.imported.fcs import read_fcs
+from cellcomb.io.imported.members import Member, archive_members, file_member, folder_members
+from cellcomb.io.imported.mtx import read_mtx
+from cellcomb.io.imported.mtx_files import choose_matrices, is_matrix, list_role
+from cellcomb.io.imported.table import read_table
+from cellcomb.io.options import OpenOptions
+from cellcomb.io.shared_features import listing
+from cellcomb.progress import Stage
+
+ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+TABLES = (".csv", ".tsv", ".tab", ".txt")
+CYTOMETRY = (".fcs", ".lmd")
+DEEPEST_FOLDER = 2
+"""Cell Ranger 2 puts its matrix in `filtered_gene_bc_matrices/<genome>/`."""
+
+
+def read_imported(path: Path, options: OpenOptions, scratch: Scratch, context: Context) -> Dataset | None:
+    """None where the path holds none of these formats. Text is imported into the cache here, the first time."""
+    if path.is_dir():
+        return _read_folder(path, options, scratch, context)
+    if path.name.lower().endswith(ARCHIVES):
+        members = archive_members(path, scratch, context)
+        return _read_collection(path, members, options, scratch, context) or _read_only_table(
+            path, members, options, scratch, context
+        )
+    member = file_member(path)
+    if member.plain_name.endswith(CYTOMETRY) or _begins_as_fcs(path):
+        return _with_events(read_fcs(member, options, scratch, context))
+    if is_matrix(member):
+        return read_mtx(member, folder_members(path.parent), options, scratch, context)
+    if not member.plain_name.endswith(TABLES):
+        return None
+    if list_role(member) and (matrices := list(filter(is_matrix, folder_members(path.parent)))):
+        raise CellcombError(f"This only names the cells or genes of {matrices[0].name}. Open that, or the folder.")
+    return read_table(member, options, scratch, context)
+
+
+def _begins_as_fcs(path: Path) -> bool:
+    """Older cytometers number their files, as in `sample.001`."""
+    with path.open("rb") as file:
+        return file.read(5) in (b"FCS2.", b"FCS3.")
+
+
+def _read_folder(path: Path, options: OpenOptions, scratch: Scratch, context: Context) -> Dataset | None:
+    for depth in range(DEEPEST_FOLDER + 1):
+        members = [m for m in folder_members(path, depth) if not depth or not m.plain_name.endswith(CYTOMETRY)]
+        if dataset := _read_collection(path, members, options, scratch, context):
+            return dataset
+    return None
+
+
+def _read_collection(
+    path: Path, members: Sequence[Member], options: OpenOptions, scratch: Scratch, context: Context
+) -> Dataset | None:
+    if any(map(is_matrix, members)):
+        matrices, notes = choose_matrices(members)
+        datasets = _read_each(matrices, lambda matrix: read_mtx(matrix, members, options, scratch, context), context)
+    elif files := [member for member in members if member.plain_name.endswith(CYTOMETRY)]:
+        datasets = _read_each(files, lambda file: read_fcs(file, options, scratch, context), context)
+        empty = [dataset.name for dataset in datasets if not dataset.cells]
+        notes = [f"Files without events are left out: {listing(empty)}."] if empty else []
+        datasets = [dataset for dataset in datasets if dataset.cells] or [_with_events(datasets[0])]
+    else:
+        return None
+    joined = combine(datasets, options.matrix)
+    return replace(joined, name=path.resolve().name, paths=(path,), notes=(*notes, *joined.notes))
+
+
+def _read_each(members: Sequence[Member], read: Callable[[Member], Dataset], context: Context) -> list[Dataset]:
+    datasets, repeated = [], len({member.name.name for member in members}) < len(members)
+    for done, member in enumerate(members):
+        context.report(Stage("Opening files", done, len(members)))
+        with explained(str(member.name) if len(members) > 1 else ""):
+            dataset = read(member)
+        datasets.append(replace(dataset, name=str(member.name)) if repeated else dataset)
+    return datasets
+
+
+def _read_only_table(
+    path: Path, members: Sequence[Member], options: OpenOptions, scratch: Scratch, context: Context
+) -> Dataset | None:
+    tables = [member for member in members if member.plain_name.endswith(TABLES)]
+    if len(tables) > 1:
+        raise CellcombError(
+            f"The archive holds several tables ({listing(table.name for table in tables)}). "
+            "Unpack it, and open one of them, or several together."
+        )
+    return replace(read_table(tables[0], options, scratch, context), name=path.name) if tables else None
+
+
+def _with_events(dataset: Dataset) -> Dataset:
+    if not dataset.cells:
+        raise CellcombError("No events were recorded. Choose another file.")
+    return dataset

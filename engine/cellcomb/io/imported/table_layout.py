@@ -1,0 +1,78 @@
+"""Which lines and columns of a table hold its numbers."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError
+from cellcomb.io.imported.delimited import Row, find_header, read_head
+from cellcomb.io.imported.numbers import Decimal, find_decimal, is_missing, readings
+from cellcomb.io.imported.orientation import CELL_HEADING, GENE_HEADING
+
+ANNOTATION = re.compile(
+    r"(grand |column |row )?(totals?|sum|mean|average):?|(\w+[_. ])?(clusters?|labels?|cell[_. ]?types?)([_. ]?id)?"
+    r"|leiden|louvain|(batch|sample|donor|patient|plate|well|library|replicate)([_. ]?id)?|orig\.ident"
+    r"|n_?(counts?|genes|features?|umis?)(_\w+)?|total_counts|percent[._]\w+|pct_counts_\w+"
+    r"|chr|start|end|strand|length|entrez\w*|id|index|row(\.names)?|unnamed: \d+"
+    r"|__\w+|N_(unmapped|multimapping|noFeature|ambiguous)",
+    re.IGNORECASE,
+)
+"""Names of rows and columns that may hold numbers, and are yet neither genes nor cells."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: Decimal | None
+    """None while the numbers have not told it."""
+    header: list[str]
+    """All empty if there is none."""
+    first_line: int
+    text: list[int]
+    """The columns that are not part of the matrix."""
+    numeric: list[int]
+    notes: list[str]
+
+
+def find_layout(path: Path, decimal: Decimal | None, context: Context) -> Layout:
+    separator, head = read_head(path, context)
+    header = find_header(head)
+    notes = [f"The table starts at line {header.line}; what is above was passed over."] * (header.line > head[0].line)
+    names, first = header.fields, header.line + 1
+    if _is_data(header):
+        names, first = [""] * len(names), header.line
+        notes.append("The table has no header, so its columns are numbered.")
+    rows = [row.fields for row in head if row.line >= first and len(row.fields) == len(names)]
+    if not rows:
+        raise CellcombError("The table has a header and no rows that fit it. Export it again.")
+    columns = list(zip(*rows, strict=True))
+    words = {field for field in set().union(*rows) if not is_missing(field) and not readings(field)}
+    is_text = [_is_text(name, values, words, any(names)) for name, values in zip(names, columns, strict=True)]
+    numeric = [column for column, text in enumerate(is_text) if not text]
+    if len(numeric) < 2:
+        raise CellcombError(
+            "The table has fewer than two columns of numbers, so it is no matrix of cells and genes. "
+            "If it holds labels, open it beside the data (--cell-table)."
+        )
+    decimal = decimal or find_decimal((field for column in numeric for field in columns[column]), separator)
+    return Layout(separator, decimal, names, first, [c for c, text in enumerate(is_text) if text], numeric, notes)
+
+
+def _is_data(header: Row) -> bool:
+    """A header may be numbers too: positions or Entrez ids, which never repeat, beside a heading for the names."""
+    corner, names = header.fields[0], [name for name in header.fields[1:] if not is_missing(name)]
+    if sum(bool(readings(name)) for name in names) <= 0.5 * len(names):
+        return False
+    headed = not corner or any(form.fullmatch(corner) for form in (CELL_HEADING, GENE_HEADING, ANNOTATION))
+    counted = any(header.fields == [str(n + start) for n in range(len(header.fields))] for start in (0, 1))
+    return not (counted or headed)
+
+
+def _is_text(name: str, values: tuple[str, ...], words: set[str], has_header: bool) -> bool:
+    if has_header and (not name or any(form.fullmatch(name) for form in (CELL_HEADING, GENE_HEADING, ANNOTATION))):
+        return True
+    if words.isdisjoint(values):
+        # A column with nothing but "na" in it is an annotation that nobody filled in.
+        return all(is_missing(value) for value in values) and not (name and "" in values)
+    return 2 * sum(value in words for value in values) > sum(not is_missing(value) for value in values)
