@@ -49,6 +49,8 @@ class Assay:
     """The features are centred (z-scores or components), so they cannot give markers."""
     left_out: tuple[int, ...] = ()
     """Features that are not clustered unless asked for, such as time, scatter and DNA channels."""
+    obstacle: str | None = None
+    """Why its rows cannot be taken as the dataset's cells, and what to do. It can still be listed and summed."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class Dataset:
         wanted = name or self.default_assay
         for assay in self.assays:
             if assay.name == wanted:
+                if assay.obstacle:
+                    raise CellcombError(assay.obstacle)
                 return assay
         cause = f"There is no matrix named {name!r}." if name else self.default_reason
         names = ", ".join(assay.name for assay in self.assays)

@@ -35,6 +35,7 @@ class Verdict:
     scaled: bool = False
     cytometry: bool = False
     """The values are a cytometer's, whatever modality the file's format suggests."""
+    raw_counts: bool = False
 
 
 def sample_bounds(rows: int, stored_values: int) -> list[tuple[int, int]]:
@@ -52,14 +53,15 @@ def sample_of(matrix: Matrix, stored_values: int) -> Block:
 
 
 def judge_values(sample: Block, modality: Modality, feature_names: Iterable[str]) -> Verdict:
-    """`sample` is cells by features. Pass "rna" as the modality where the file states none."""
+    """`sample` is some cells, by all the features or some. Pass "rna" as the modality where the file states none."""
     cells = sparse.csr_array(sample, dtype=np.float64, copy=True)
     cells.data[~np.isfinite(cells.data)] = 0
     cells.eliminate_zeros()
     if not cells.nnz:
         return Verdict(None, f"Every value that was sampled is zero or missing. {_ASK}")
-    values, narrow = cells.data, cells.shape[1] <= WIDEST_PANEL
-    names = [str(name) for name in feature_names] if narrow or modality == "cytometry" else []
+    values, names = cells.data, list(feature_names)
+    narrow = max(cells.shape[1], len(names)) <= WIDEST_PANEL
+    names = [str(name) for name in names] if narrow or modality == "cytometry" else []
     named = modality != "protein" and (_share(names, _METAL) > 0.3 or _share(names, _OPTICAL) > 0.15)
     if _is_centred(values) and not (modality == "cytometry" and values.max() > 1000):
         return Verdict("ready", "The values are centred on zero, as scaled values and components are.", scaled=True)
@@ -89,7 +91,9 @@ def _is_centred(values: Array) -> bool:
 def _judge_counts(cells: Block) -> Verdict | None:
     """Positive values that bear the marks of counts, raw or divided by a size factor."""
     if _is_whole(cells.data).all():
-        return Verdict("counts", "The values are whole numbers and none is negative, so they are counts.")
+        return Verdict(
+            "counts", "The values are whole numbers and none is negative, so they are counts.", raw_counts=True
+        )
     totals = cells.sum(axis=1)
     totals = totals[totals > 0]
     same_totals = len(totals) >= 3 and np.ptp(totals) < 1e-3 * totals.mean()

@@ -1,0 +1,65 @@
+"""What the formats share while a file is being opened, and what they need to know of a stored matrix."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from cellcomb.arrays import Array
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError
+from cellcomb.io.dataset import Scratch
+from cellcomb.io.hdf5.guard import Changed
+from cellcomb.io.identity import digest
+from cellcomb.io.options import OpenOptions
+from cellcomb.matrix.source import Block, Matrix
+
+REWRITE_VERSION = 1
+REWRITE_STAGE = "Laying the matrix out by cell"
+SAMPLE_COST = 1 << 22
+"""About how many values may be inflated to draw one sample."""
+MOST_SAMPLED_CELLS = 4096
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some cells. Where the file is stored by feature, only the features in `columns`."""
+
+    values: Block
+    columns: Array
+
+
+class Layout(Protocol):
+    """A matrix as it is stored, presented as cells by features."""
+
+    shape: tuple[int, int]
+    stored_values: int
+
+    def sample(self, context: Context) -> Sample: ...
+
+    def open(self, context: Context) -> Matrix: ...
+
+
+@dataclass(frozen=True)
+class Opening:
+    options: OpenOptions
+    scratch: Scratch
+    context: Context
+    fingerprint: str
+    notes: list[str] = field(default_factory=list)
+
+    def rewritten(self, build: Callable[[Path], None], *what: object) -> Path:
+        return self.scratch.folder(digest("hdf5", REWRITE_VERSION, self.fingerprint, *what), build)
+
+    @contextmanager
+    def optional(self, what: str, required: bool = False) -> Iterator[None]:
+        """One unreadable column, embedding or layer does not block the file."""
+        try:
+            yield
+        except Changed:
+            raise
+        except CellcombError as error:
+            if required:
+                raise
+            self.notes.append(f"{what} is left out. {error}")
