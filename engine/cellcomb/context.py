@@ -4,10 +4,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from cellcomb.progress import Progress, Stage, ignore
 from cellcomb.resources import Resources
@@ -23,6 +26,31 @@ THREAD_PREFIX = "cellcomb-worker"
 def _pool(workers: int) -> ThreadPoolExecutor:
     """Shared, so that jobs running side by side stay within the thread limit together."""
     return ThreadPoolExecutor(workers, thread_name_prefix=THREAD_PREFIX)
+
+
+class _BlasLimit:
+    """Counts its holders, since the limit is process-wide and jobs overlap."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._limits = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._limits.enter_context(threadpool_limits(1, "blas"))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limits.close()
+
+
+one_blas_thread = _BlasLimit()
+"""BLAS threads would compete with the workers, and make sums depend on their number."""
 
 
 @dataclass(frozen=True)

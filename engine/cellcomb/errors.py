@@ -1,4 +1,8 @@
-"""The two ways in which work ends early on purpose."""
+"""The ways in which work ends early."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class CellcombError(Exception):
@@ -7,3 +11,21 @@ class CellcombError(Exception):
 
 class Cancelled(Exception):
     """Raised by a progress callback to stop the work that called it."""
+
+
+@contextmanager
+def explained(subject: str) -> Iterator[None]:
+    """Turn what the user can mend into one message that begins with `subject`, the name of their file."""
+    prefix = f"{subject}: " if subject else ""
+    try:
+        yield
+    except CellcombError as error:
+        raise CellcombError(prefix + str(error).removeprefix(prefix)) from error
+    except MemoryError as error:
+        raise CellcombError(f"{prefix}The computer ran out of memory. Close other programs, and try again.") from error
+    except OSError as error:
+        remedy = "Check that the file and its folder exist, and that you may use them."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            remedy = "The disk is full. Free some space (`cellcomb cache --clear` is safe); saved runs are unharmed."
+        place = f" ({error.filename})" if error.filename else ""
+        raise CellcombError(f"{prefix}{error.strerror or error}{place}. {remedy}") from error

@@ -1,6 +1,7 @@
 """Parameters are declared once. Widgets, flags, help, provenance and cache keys come from the declaration."""
 
 import types
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, Union, get_args, get_origin
 
@@ -49,6 +50,11 @@ class Parameters(BaseModel):
                 raise CellcombError(f"{name} {first['msg']}.".strip()) from None
             title = cls.model_fields[name].title
             raise CellcombError(f"{title} cannot be {first['input']!r}. {first['msg']}.") from None
+
+    @classmethod
+    def picked_from(cls, options: Mapping[str, Any]) -> Self:
+        """Build from those of the options that this class declares."""
+        return cls.checked(**{name: value for name, value in options.items() if name in cls.model_fields})
 
     @classmethod
     def settings(cls) -> list[Setting]:

@@ -34,7 +34,14 @@ class Heatmap:
     values: Array
 
 
-Event: TypeAlias = Stage | Iteration | Heatmap
+@dataclass(frozen=True)
+class Backdrop:
+    """The key of the saved map on which a run's centroids are about to move."""
+
+    map_key: str
+
+
+Event: TypeAlias = Stage | Iteration | Heatmap | Backdrop
 Progress: TypeAlias = Callable[[Event], None]
 """Takes events, and raises `Cancelled` to stop the work. Long work must call it at least once a second."""
 

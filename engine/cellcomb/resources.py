@@ -48,6 +48,13 @@ class Resources:
     threads: int = field(default_factory=available_threads)
     memory: int = field(default_factory=available_memory)
 
+    @classmethod
+    def limited_to(cls, threads: int | None, memory: int | str | None) -> "Resources":
+        """From a user's limits; the machine's own stand in for those that are None."""
+        if threads is not None and threads < 1:
+            raise CellcombError(f"The number of threads cannot be {threads}. Give 1 or more.")
+        return cls(threads or available_threads(), available_memory() if memory is None else parse_size(memory))
+
     @property
     def workers(self) -> int:
         """Threads whose blocks fit in half the memory."""
@@ -72,3 +79,12 @@ def require_disk(folder: Path, needed: float, work: str) -> None:
 
 def readable_size(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"
+
+
+def parse_size(size: int | str) -> int:
+    from pydantic import ByteSize, TypeAdapter, ValidationError  # Here, so that child processes start quickly.
+
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(size))
+    except ValidationError:
+        raise CellcombError(f"{size!r} is not a size. Write it as 500MB or 2GB.") from None

@@ -8,14 +8,15 @@ import json
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from scipy import sparse
 
-from cellcomb.arrays import Array
+from cellcomb.arrays import Array, kernel
+from cellcomb.errors import CellcombError
 from cellcomb.matrix.source import Block, Matrix, as_sparse, csr_block, stack_rows
 
 
@@ -85,28 +86,64 @@ class Stored(Matrix):
         with self.path.open("rb") as file:
             return stack_rows([self._read_band(file, band, start, stop) for band in self._bands[first:last]])
 
+    def stored_by_row(self) -> Array:
+        counts = np.zeros(self.shape[0], np.int64)
+        with self.path.open("rb") as file:
+            for piece in chain.from_iterable(self._bands):
+                dense = "dense" in piece.arrays
+                row_sizes = piece.width if dense else np.diff(_read(file, piece, "indptr", 0, piece.rows + 1))
+                counts[piece.row : piece.row + piece.rows] += row_sizes
+        return counts
+
     def _read_band(self, file: BinaryIO, band: list[_Piece], start: int, stop: int) -> Block:
         start, stop = max(start - band[0].row, 0), min(stop - band[0].row, band[0].rows)
-        parts = [_read_piece(file, piece, start, stop) for piece in band]
-        if not any(sparse.issparse(part) for part in parts):
-            return np.concatenate(parts, axis=1, dtype=np.float32)
+        if all("dense" in piece.arrays for piece in band):
+            return np.concatenate([_read_dense(file, piece, start, stop) for piece in band], axis=1, dtype=np.float32)
+        parts = [_read_sparse(file, piece, start, stop) for piece in band]
         if len(parts) == 1:
-            return parts[0]
-        joined = sparse.hstack([as_sparse(part) for part in parts], format="csr")
-        return csr_block(joined.data, joined.indices, joined.indptr, self.shape[1])
+            return csr_block(*parts[0], self.shape[1])
+        data, indices, indptrs = zip(*parts, strict=True)
+        sizes = np.diff(indptrs)
+        indptr = np.concatenate([[0], sizes.sum(axis=0).cumsum()])
+        joined = np.empty(indptr[-1], np.float32), np.empty(indptr[-1], np.int32)
+        flat = np.concatenate(data, dtype=np.float32), np.concatenate(indices, dtype=np.int32)
+        _join_pieces(*flat, sizes, np.array([piece.column for piece in band]), indptr[:-1].copy(), *joined)
+        return csr_block(*joined, indptr, self.shape[1])
 
 
-def _read_piece(file: BinaryIO, piece: _Piece, start: int, stop: int) -> Block:
-    def read(name: str, first: int, last: int) -> Array:
-        offset, dtype = piece.arrays[name]
-        values = np.empty(last - first, dtype)
-        file.seek(offset + first * values.itemsize)
-        if file.readinto(values.data) != values.nbytes:  # type: ignore[attr-defined]
-            raise OSError(f"{file.name} is cut short; run `cellcomb cache --clear`")
-        return values
+def _read(file: BinaryIO, piece: _Piece, name: str, first: int, last: int) -> Array:
+    offset, dtype = piece.arrays[name]
+    values = np.empty(last - first, dtype)
+    file.seek(offset + first * values.itemsize)
+    if file.readinto(values.data) != values.nbytes:  # type: ignore[attr-defined]
+        raise CellcombError(f"The cached file {file.name} is cut short. Run `cellcomb cache --clear`.")
+    return values
 
+
+def _read_dense(file: BinaryIO, piece: _Piece, start: int, stop: int) -> Array:
+    return _read(file, piece, "dense", start * piece.width, stop * piece.width).reshape(stop - start, piece.width)
+
+
+def _read_sparse(file: BinaryIO, piece: _Piece, start: int, stop: int) -> tuple[Array, Array, Array]:
     if "dense" in piece.arrays:
-        return read("dense", start * piece.width, stop * piece.width).reshape(stop - start, piece.width)
-    indptr = read("indptr", start, stop + 1)
+        block = as_sparse(_read_dense(file, piece, start, stop))
+        return block.data, block.indices, block.indptr
+    indptr = _read(file, piece, "indptr", start, stop + 1)
     first, last = int(indptr[0]), int(indptr[-1])
-    return csr_block(read("data", first, last), read("indices", first, last), indptr - first, piece.width)
+    return _read(file, piece, "data", first, last), _read(file, piece, "indices", first, last), indptr - first
+
+
+@kernel
+def _join_pieces(
+    data: Array, indices: Array, sizes: Array, columns: Array, cursors: Array, new_data: Array, new_indices: Array
+) -> None:
+    """Puts CSR pieces side by side. `sizes` is pieces by rows, and the values come one piece after another."""
+    source = np.uint64(0)
+    for piece in range(len(sizes)):
+        for row in range(len(cursors)):
+            target, size = np.uint64(cursors[row]), np.uint64(sizes[piece, row])
+            for step in range(size):
+                new_data[target + step] = data[source + step]
+                new_indices[target + step] = indices[source + step] + columns[piece]
+            cursors[row] += sizes[piece, row]
+            source += size

@@ -1,0 +1,142 @@
+"""The public functions."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from cellcomb.analysis.agreement import contingency
+from cellcomb.api.annotate import annotate
+from cellcomb.api.result import Result, label_series
+from cellcomb.cluster.methods import DEFAULT_METHOD
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError
+from cellcomb.io.dataset import Dataset
+from cellcomb.io.memory import from_anndata
+from cellcomb.io.open import open_dataset
+from cellcomb.io.options import OpenOptions
+from cellcomb.progress import Progress, ignore
+from cellcomb.recipe import Recipe
+from cellcomb.resources import Resources
+from cellcomb.runner import Runner
+from cellcomb.workspace import Workspace
+from cellcomb.workspace.runs import ASSIGNMENT, MODEL, Run
+
+Location: TypeAlias = str | os.PathLike[str]
+
+
+def open(path: Location, *more: Location, workspace: Location | None = None, **options: Any) -> Dataset:
+    """Open one file, or several as one dataset, without reading the matrix."""
+    return open_dataset([path, *more], OpenOptions.checked(**options), Workspace(workspace).cache, Context())
+
+
+def cluster(
+    data: Any,
+    method: str = DEFAULT_METHOD,
+    *,
+    umap: bool = True,
+    markers: bool = True,
+    key_added: str | None = None,
+    workspace: Location | None = None,
+    threads: int | None = None,
+    memory: int | str | None = None,
+    progress: Progress = ignore,
+    **parameters: Any,
+) -> Result:
+    """Cluster a path, a list of paths, an opened dataset or an AnnData. An AnnData also receives the results."""
+    recipe = Recipe.of(method, **parameters)
+    with _runner(data, recipe.opening, workspace, Context(Resources.limited_to(threads, memory), progress)) as runner:
+        result = result_of(runner, runner.cluster(recipe, with_plane=umap), umap=umap, markers=markers)
+        if _is_anndata(data):
+            annotate(data, key_added or method, result, runner.pipeline(recipe))
+    return result
+
+
+def sweep(
+    data: Any,
+    values: Sequence[float],
+    method: str = DEFAULT_METHOD,
+    *,
+    workspace: Location | None = None,
+    threads: int | None = None,
+    memory: int | str | None = None,
+    progress: Progress = ignore,
+    **parameters: Any,
+) -> list[Result]:
+    """Cluster once for each value of the method's k or resolution, without UMAP or markers."""
+    recipe = Recipe.of(method, **parameters)
+    with _runner(data, recipe.opening, workspace, Context(Resources.limited_to(threads, memory), progress)) as runner:
+        runs = runner.sweep(recipe, values, with_plane=False)
+        return [result_of(runner, run, umap=False, markers=False) for run in runs]
+
+
+def assign(
+    data: Any,
+    run: Result | int,
+    *,
+    workspace: Location | None = None,
+    threads: int | None = None,
+    memory: int | str | None = None,
+    progress: Progress = ignore,
+    **parameters: Any,
+) -> pd.Series:
+    """Give new cells the labels of the nearest centroids of a k-means result, or of the saved run of that number."""
+    model = run.model if isinstance(run, Result) else Workspace(workspace).runs.model(run)
+    if model is None:
+        raise CellcombError("That run has no centroids. New cells can be assigned to a run of k-means.")
+    recipe = Recipe.of("kmeans", **parameters)
+    with _runner(data, recipe.opening, workspace, Context(Resources.limited_to(threads, memory), progress)) as runner:
+        labels, notes = runner.assign(model, recipe)
+        series = label_series(labels, len(model.centroids), runner.dataset.cell_names())
+    series.attrs["notes"] = notes
+    return series
+
+
+def compare(reference: Any, other: Any) -> dict[str, float]:
+    """The six scores of agreement between two results or sequences of labels, paired by position."""
+    labels = (each.labels if isinstance(each, Result) else pd.Series(each) for each in (reference, other))
+    first, second = (pd.factorize(each)[0] for each in labels)
+    if len(first) != len(second):
+        raise CellcombError(
+            f"One has {len(first):,} cells and the other {len(second):,}. Give labels of the same cells."
+        )
+    return contingency(first, second).scores()
+
+
+def result_of(runner: Runner, run: Run, *, umap: bool, markers: bool) -> Result:
+    runs = runner.workspace.runs
+    assignment = runs.read(run, ASSIGNMENT)
+    return Result(
+        run=run,
+        marker_statistics=runner.markers(run) if markers and runner.can_find_markers(run) else None,
+        umap=runner.umap(run).coordinates if umap else None,
+        labels=label_series(assignment.labels, run.clusters, runner.dataset.cell_names()),
+        confidence=assignment.confidence,
+        model=runs.read(run, MODEL) if runs.has(run, MODEL) else None,
+    )
+
+
+def _is_anndata(data: Any) -> bool:
+    return hasattr(data, "obsm")
+
+
+@contextmanager
+def _runner(data: Any, options: OpenOptions, folder: Location | None, context: Context) -> Iterator[Runner]:
+    with ExitStack() as stack:
+        if _is_anndata(data):
+            # Data that the user holds in memory leaves no copy on disk, unless they name a workspace.
+            workspace = Workspace(folder or stack.enter_context(TemporaryDirectory(prefix="cellcomb-")))
+            dataset = from_anndata(data, options)
+        elif isinstance(data, Dataset):
+            workspace, dataset = Workspace(folder), data
+        elif isinstance(data, str | os.PathLike | list | tuple):
+            workspace = Workspace(folder)
+            dataset = open_dataset(
+                data if isinstance(data, list | tuple) else [data], options, workspace.cache, context
+            )
+        else:
+            raise CellcombError(f"A {type(data).__name__} cannot be clustered. Give a path or an AnnData.")
+        yield Runner(dataset, workspace, context)

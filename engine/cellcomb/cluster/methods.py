@@ -1,0 +1,18 @@
+"""Every method, in the order in which the page offers them."""
+
+from typing import Any
+
+from cellcomb.cluster import costal, kmeans, leiden, phenograph
+from cellcomb.cluster.method import Method
+from cellcomb.errors import CellcombError
+
+METHODS: dict[str, Method[Any]] = {
+    module.METHOD.name: module.METHOD for module in (kmeans, costal, leiden, phenograph)
+}
+DEFAULT_METHOD = "kmeans"
+
+
+def method_named(name: str) -> Method[Any]:
+    if name not in METHODS:
+        raise CellcombError(f"There is no method {name!r}. Choose one of {', '.join(METHODS)}.")
+    return METHODS[name]

@@ -1,0 +1,64 @@
+"""Finds the reader for a path."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError, explained
+from cellcomb.io.cell_table import with_cell_table
+from cellcomb.io.combine import combine
+from cellcomb.io.dataset import Dataset, Scratch
+from cellcomb.io.hdf5 import read_hierarchy
+from cellcomb.io.imported import read_imported
+from cellcomb.io.options import OpenOptions
+
+READABLE = "cellcomb reads h5ad, Cell Ranger HDF5, loom, h5mu, h5Seurat, Zarr, FCS, MTX folders, and CSV or TSV tables."
+R_SUFFIXES = (".rds", ".rda", ".rdata", ".robj", ".qs")
+
+
+def open_dataset(
+    paths: Sequence[str | os.PathLike[str]], options: OpenOptions, scratch: Scratch, context: Context
+) -> Dataset:
+    if not paths:
+        raise CellcombError("No file was given.")
+    datasets = [_open_one(Path(path).expanduser(), options, scratch, context) for path in paths]
+    dataset = combine(datasets, options.matrix)
+    return with_cell_table(dataset, Path(options.cell_table).expanduser(), context) if options.cell_table else dataset
+
+
+def _open_one(path: Path, options: OpenOptions, scratch: Scratch, context: Context) -> Dataset:
+    with explained(path.name):
+        if not path.exists():
+            raise CellcombError(f"There is no such file in {path.parent.resolve()}. Check the path.")
+        path = path.absolute()
+        _refuse_other_things(path)
+        dataset = read_hierarchy(path, options, scratch, context) or read_imported(path, options, scratch, context)
+        if dataset is None:
+            raise CellcombError(
+                f"This {'folder' if path.is_dir() else 'file'} is in no format that is known. {READABLE}"
+            )
+        return dataset
+
+
+def _refuse_other_things(path: Path) -> None:
+    """Names the things that people most often take for a data file."""
+    if path.is_dir():
+        return
+    if not path.is_file():
+        raise CellcombError("This is a pipe or a device, and cannot be read twice. Save it to a file first.")
+    if path.suffix.lower() in R_SUFFIXES:
+        raise CellcombError(
+            "This is an R object, which only R can read. In R, save it as h5ad (zellkonverter::writeH5AD) "
+            "or as an MTX folder (DropletUtils::write10xCounts)."
+        )
+    if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
+        raise CellcombError("This is a spreadsheet. Save the sheet as CSV, and open that.")
+    with path.open("rb") as file:
+        start = file.read(256).lstrip().lower()
+    if not path.stat().st_size:
+        raise CellcombError("The file is empty. Copy or download it again.")
+    if start.startswith((b"<!doctype html", b"<html")):
+        raise CellcombError("This is a web page, most likely the error page of a download. Download the data again.")
+    if start.startswith(b"version https://git-lfs"):
+        raise CellcombError("This is a Git LFS pointer, not the data. Fetch the data with `git lfs pull`.")

@@ -1,0 +1,178 @@
+"""The cells of a dataset, in each form that a method or a map needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cellcomb.arrays import Array
+from cellcomb.context import Context
+from cellcomb.errors import CellcombError
+from cellcomb.io.dataset import Dataset
+from cellcomb.matrix.source import InMemory, Matrix, as_dense, collect
+from cellcomb.matrix.views import select_rows
+from cellcomb.pipeline.assay import MOST_PLAIN_FEATURES, AssaySteps
+from cellcomb.pipeline.steps import Steps, once
+from cellcomb.preprocess.kinds import COFACTORS
+from cellcomb.preprocess.normalise import centred_log_ratio, elementwise
+from cellcomb.preprocess.pca import Projection, fit_pca
+from cellcomb.preprocess.qc import QcParameters
+from cellcomb.recipe import ALL_FEATURES, AUTOMATIC_SPACE, Recipe
+from cellcomb.workspace.cache import Cache, key_of
+
+Result = TypeVar("Result")
+
+PROTEIN_EMBEDDINGS = ("adt", "protein", "protein_expression", "protein_counts")
+
+
+@dataclass(frozen=True)
+class Points:
+    values: Array
+    cells: Array
+    notes: tuple[str, ...]
+
+
+class Pipeline:
+    """The `Cells` that methods are given."""
+
+    def __init__(self, dataset: Dataset, recipe: Recipe, cache: Cache, context: Context) -> None:
+        self.dataset, self.recipe, self.context = dataset, recipe, context
+        self.steps = Steps(cache, context)
+        self.embedding = chosen_embedding(dataset, recipe.preparation.space)
+        self.on_all_features = recipe.preparation.space == ALL_FEATURES
+
+    @once
+    def values(self) -> AssaySteps:
+        assay = self.dataset.assay(self.recipe.opening.matrix)
+        return AssaySteps(self.dataset, assay, self.recipe.preparation, self.recipe.qc, self.steps)
+
+    @once
+    def points_key(self) -> str:
+        if self.embedding:
+            return key_of("embedding 1", self.dataset.fingerprint, self.embedding, self.recipe.qc.model_dump())
+        return key_of("points 1", self.values.projection_key if self.values.is_reduced else self.values.kept_key)
+
+    @property
+    def cells(self) -> Array:
+        """The positions of the kept cells in the input."""
+        return self.values.kept.cells if self.on_all_features else self._points.cells
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.on_all_features:
+            return self.values.description(), *self.values.kept.notes
+        return self._points.notes
+
+    def map_points(self) -> Array:
+        """What maps are made of: never all genes."""
+        return self._points.values
+
+    def points(self) -> Array:
+        if not (self.on_all_features and self.values.is_reduced):
+            return self._points.values
+        source = self.source()
+        if source.shape[1] > MOST_PLAIN_FEATURES:
+            raise CellcombError(
+                f"{self.recipe.method.title} holds its cells in memory, so it cannot use all {source.shape[1]:,} "
+                f'features. Cluster on "{AUTOMATIC_SPACE}" (--space), or use k-means.'
+            )
+        return collect(as_dense, source, source.shape[1], self.context, "Reading cells")
+
+    def source(self) -> Matrix:
+        return self.values.normalise(self.values.kept_values()) if self.on_all_features else InMemory(self.points())
+
+    def points_are_components(self) -> bool:
+        if self.embedding:
+            return "pca" in self.embedding.lower()
+        return self.values.is_reduced and not self.on_all_features
+
+    def profiles(self) -> Matrix:
+        if self.embedding:
+            return self.source()
+        values = self.values
+        stored = values.variable_values() if values.is_reduced and not self.on_all_features else values.kept_values()
+        if values.kind == "counts":
+            return elementwise(stored, np.log1p)
+        if values.kind in COFACTORS:
+            return elementwise(values.normalise(stored), lambda transformed: np.maximum(transformed, 0))
+        return stored
+
+    def protein_points(self) -> Array | None:
+        source = self._protein_source()
+        if source is None:
+            return None
+        points = collect(as_dense, select_rows(source, self.cells), source.shape[1], self.context, "Reading proteins")
+        if not np.isfinite(points).all():
+            raise CellcombError("The proteins have missing values. Cluster on the RNA alone.")
+        are_counts = points.min() >= 0 and np.array_equal(points, points.round())
+        return centred_log_ratio(points) if are_counts else points
+
+    def cached(self, step: str, settings: dict[str, Any], kind: type[Result], compute: Callable[[], Result]) -> Result:
+        return self.steps.result(key_of(step, self.points_key, self.on_all_features, settings), kind, compute)
+
+    def on_plane(self, points: Array) -> Array:
+        """The first two principal components of some `map_points`."""
+        flat = points[:, :2] if self._plane is None else self._plane.apply(points)
+        return np.pad(flat, ((0, 0), (0, 2 - flat.shape[1])))
+
+    def centroids_on_plane(self, centroids: Array) -> Array:
+        if self.on_all_features and self.values.is_reduced:
+            centroids = self.values.projection.apply(centroids[:, self.values.variable_among_kept])
+        return self.on_plane(centroids)
+
+    @once
+    def _plane(self) -> Projection | None:
+        points = self.map_points()
+        if points.shape[1] <= 2 or (not self.embedding and self.values.is_reduced):
+            return None
+        return self.steps.result(
+            key_of("plane 1", self.points_key), Projection, lambda: fit_pca(InMemory(points), 2, self.context)
+        )
+
+    @once
+    def _points(self) -> Points:
+        return self.steps.result(self.points_key, Points, self._read_embedding if self.embedding else self._reduce)
+
+    def _reduce(self) -> Points:
+        values = self.values
+        if values.is_reduced:
+            projection, source = values.projection, values.normalise(values.variable_values())
+            points = collect(projection.apply, source, len(projection.variance), self.context, "Projecting cells")
+        else:
+            source = values.normalise(values.kept_values())
+            points = collect(as_dense, source, source.shape[1], self.context, "Reading cells")
+        return Points(points, values.kept.cells, (values.description(), *values.kept.notes))
+
+    def _read_embedding(self) -> Points:
+        source = self.dataset.embeddings[self.embedding or ""]
+        points = collect(as_dense, source, source.shape[1], self.context, "Reading the embedding")
+        cells, notes = np.flatnonzero(np.isfinite(points).all(axis=1)), [f"Clustered on {self.embedding}."]
+        if len(cells) < len(points):
+            notes.append(f"{len(points) - len(cells):,} cells with missing or infinite coordinates were left out.")
+        if self.recipe.qc != QcParameters():
+            cells = np.intersect1d(cells, self.values.kept.cells)
+            notes += self.values.kept.notes
+        if len(cells) < 2:
+            raise CellcombError(f"{len(cells)} cells are left, too few to cluster. {' '.join(notes)}")
+        return Points(points if len(cells) == len(points) else points[cells], cells, tuple(notes))
+
+    def _protein_source(self) -> Matrix | None:
+        own = None if self.embedding else self.values.assay.modality
+        for assay in self.dataset.assays:
+            if assay.modality == "protein" != own and assay.shape[0] == self.dataset.cells:
+                return assay.open(self.context)
+        names = (name for name in self.dataset.embeddings if name.lower().removeprefix("x_") in PROTEIN_EMBEDDINGS)
+        return self.dataset.embeddings.get(next(names, ""))
+
+
+def chosen_embedding(dataset: Dataset, space: str) -> str | None:
+    if space == AUTOMATIC_SPACE and not dataset.assays and dataset.embeddings:
+        # The widest one keeps the most of the cells' differences; a UMAP is the last resort.
+        return max(dataset.embeddings, key=lambda name: dataset.embeddings[name].shape[1])
+    if space in (AUTOMATIC_SPACE, ALL_FEATURES):
+        return None
+    if space not in dataset.embeddings:
+        choices = ", ".join([AUTOMATIC_SPACE, ALL_FEATURES, *dataset.embeddings])
+        raise CellcombError(f"There is no embedding named {space!r}. Cluster on one of these (--space): {choices}.")
+    return space

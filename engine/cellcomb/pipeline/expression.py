@@ -1,0 +1,99 @@
+"""Reading by gene: for markers, and to colour the map."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cellcomb.analysis.markers import FeatureIndex
+from cellcomb.arrays import Array
+from cellcomb.errors import CellcombError
+from cellcomb.io.dataset import Assay, Dataset
+from cellcomb.matrix.source import as_dense, collect
+from cellcomb.matrix.stored import Stored
+from cellcomb.matrix.transpose import write_transposed
+from cellcomb.matrix.views import select_columns
+from cellcomb.pipeline.assay import AssaySteps
+from cellcomb.pipeline.steps import Steps
+from cellcomb.preprocess import qc
+from cellcomb.preprocess.normalise import transform
+from cellcomb.recipe import Preparation, Recipe
+from cellcomb.resources import require_disk
+from cellcomb.workspace.cache import key_of
+
+
+def expression_assay(dataset: Dataset, matrix: str | None) -> Assay | None:
+    """The clustered matrix or, since scaled values say nothing of expression, an unscaled one beside it."""
+    if not (matrix or dataset.default_assay):
+        return None
+    clustered = dataset.assay(matrix)
+    if not clustered.scaled:
+        return clustered
+    alike = (
+        assay for assay in dataset.assays if assay.modality == clustered.modality and assay.shape[0] == dataset.cells
+    )
+    return next((assay for assay in alike if assay.kind and not assay.scaled), None)
+
+
+class Expression:
+    def __init__(self, dataset: Dataset, recipe: Recipe, steps: Steps) -> None:
+        clustered = dataset.assay(recipe.opening.matrix)
+        assay = expression_assay(dataset, recipe.opening.matrix) or clustered
+        same = assay is clustered
+        preparation, filters = (recipe.preparation, recipe.qc) if same else (Preparation(), qc.QcParameters())
+        self.values = AssaySteps(dataset, assay, preparation, filters, steps)
+        self.steps, self.features = steps, assay.features
+        self.index_key = key_of("feature index 1", self.values.stored_key)
+
+    def index(self) -> FeatureIndex:
+        if self.values.assay.scaled:
+            raise CellcombError("Markers need counts or logged values, and this file has only scaled ones.")
+        stored = self._by_feature()
+        ids, names = self.features.ids, self.features.names
+        return FeatureIndex(stored, ids, names, stored.stored_by_row(), self._transform, self.values.is_expression)
+
+    def is_indexed(self) -> bool:
+        return self.steps.cache.has(self.index_key)
+
+    def of(self, feature: int) -> Array:
+        """One feature's normalised value in every cell of the input: at once if indexed, else by a pass."""
+        if self.is_indexed():
+            stored = as_dense(self._by_feature().read(feature, feature + 1))[0]
+        else:
+            column = select_columns(self.values.stored, np.array([feature]))
+            stored = collect(as_dense, column, 1, self.steps.context, f"Reading {self.features.names[feature]}")[:, 0]
+        return self._transform(stored, slice(None))
+
+    def qc_columns(self) -> dict[str, Array]:
+        """For every cell of the input. Where no mitochondrial gene is known, there is no such column."""
+        values = self.values
+        columns = {"Genes detected": values.measures.detected} if values.is_expression else {}
+        if values.kind == "counts":
+            columns["Total counts"] = values.measures.totals
+            if values.mitochondrial.any():
+                columns["Mitochondrial %"] = qc.mitochondrial_percent(values.measures)
+        cells = values.assay.shape[0]
+        return {name: spread(column, values.finite.cells, cells, np.nan) for name, column in columns.items()}
+
+    def _transform(self, stored: Array, cells: Array | slice) -> Array:
+        return transform(stored, self.values.kind, lambda: self.values.factors[cells])
+
+    def _by_feature(self) -> Stored:
+        def write(folder: Path) -> None:
+            require_disk(folder, index_bytes(self.values.assay), "Indexing the genes")
+            stored_values = self.values.assay.stored_values
+            write_transposed(self.values.stored, stored_values, folder, self.steps.context, "Indexing genes")
+
+        return self.steps.matrix(self.index_key, write)
+
+
+def index_bytes(assay: Assay) -> int:
+    """A cell's position takes two bytes, a count two at most, and any other value four."""
+    return assay.stored_values * (4 if assay.kind == "counts" else 6)
+
+
+def spread(values: Array, cells: Array, total: int, missing: float) -> Array:
+    """Values of some cells, placed among all the cells of the input."""
+    dtype = np.int32 if isinstance(missing, int) else np.float32
+    placed = np.full((total, *values.shape[1:]), missing, dtype)
+    placed[cells] = values
+    return placed

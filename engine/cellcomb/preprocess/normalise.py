@@ -1,0 +1,59 @@
+"""From stored values to a scale on which distances mean something."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from cellcomb.arrays import Array
+from cellcomb.matrix.source import Block, Matrix, csr_block
+from cellcomb.matrix.views import Mapped
+from cellcomb.preprocess.kinds import COFACTORS, Kind
+
+
+def size_factors(totals: Array, target: float) -> Array:
+    """What each cell's counts are multiplied by, to sum to `target`. An empty cell stays empty."""
+    return np.divide(target, totals, out=np.zeros(len(totals)), where=totals > 0).astype(np.float32)
+
+
+def transform(values: Array, kind: Kind, factors: Callable[[], Array]) -> Array:
+    """`factors` gives the size factor for each of the values, and is called only for counts."""
+    if kind == "counts":
+        scaled: Array = values * factors()
+        return np.log1p(scaled, out=scaled)
+    if kind in COFACTORS:
+        return np.arcsinh(values / np.float32(COFACTORS[kind]))
+    return values
+
+
+def normalised(matrix: Matrix, kind: Kind, factors: Array) -> Matrix:
+    def normalise(block: Block, rows: slice | Array) -> Block:
+        if not sparse.issparse(block):
+            return transform(block, kind, lambda: factors[rows, None])
+        data = transform(block.data, kind, lambda: np.repeat(factors[rows], np.diff(block.indptr)))
+        return csr_block(data, block.indices, block.indptr, block.shape[1])
+
+    return Mapped(matrix, normalise) if kind == "counts" or kind in COFACTORS else matrix
+
+
+def elementwise(matrix: Matrix, function: Callable[[Array], Array]) -> Matrix:
+    """A view through a function that keeps zero at zero."""
+
+    def apply(block: Block, rows: slice | Array) -> Block:
+        if sparse.issparse(block):
+            return csr_block(function(block.data), block.indices, block.indptr, block.shape[1])
+        return function(block)
+
+    return Mapped(matrix, apply)
+
+
+def unlog(values: Array) -> Array:
+    """No real log value nears the cap, which only keeps float32 finite. Missing values stay missing."""
+    return np.expm1(np.where(np.isfinite(values), np.minimum(values, np.float32(80)), np.float32("nan")))
+
+
+def centred_log_ratio(counts: Array) -> Array:
+    """For surface proteins, whose few features make a library size meaningless."""
+    logged = np.log1p(counts)
+    centred: Array = logged - logged.mean(axis=1, keepdims=True)
+    return centred

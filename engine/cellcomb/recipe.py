@@ -1,0 +1,84 @@
+"""The parameters of every step of a run, in one flat namespace."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cellcomb.analysis.umap import UmapParameters
+from cellcomb.cluster.method import Method
+from cellcomb.cluster.methods import METHODS, method_named
+from cellcomb.errors import CellcombError
+from cellcomb.io.options import OpenOptions
+from cellcomb.parameters import Parameters, setting
+from cellcomb.preprocess.kinds import Kind
+from cellcomb.preprocess.qc import QcParameters
+
+AUTOMATIC_SPACE, ALL_FEATURES = "auto", "all"
+
+
+class Preparation(Parameters):
+    kind: Kind | None = setting(None, "Kind of values", "What the matrix holds. If empty, it is told from the values.")
+    space: str = setting(
+        AUTOMATIC_SPACE,
+        "Cluster on",
+        "auto: principal components of genes, or the markers of cytometry. all: every feature, straight from disk. "
+        "Or the name of an embedding in the file.",
+    )
+    channels: tuple[str, ...] | None = setting(
+        None, "Channels", "The features to cluster on. If empty, all but time, scatter, DNA and the like."
+    )
+    genes: int = setting(2000, "Variable genes", "How many of the most variable genes to use.", ge=2, le=20_000)
+    components: int = setting(50, "Principal components", "How many components to keep.", ge=1, le=500)
+
+
+class Seed(Parameters):
+    seed: int = setting(0, "Seed", "The same seed gives the same clusters.", ge=0, le=2**31 - 1)
+
+
+COMMON_PARAMETERS: tuple[type[Parameters], ...] = (OpenOptions, Preparation, QcParameters, UmapParameters, Seed)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: Method[Any]
+    parameters: Parameters
+    opening: OpenOptions
+    preparation: Preparation
+    qc: QcParameters
+    umap: UmapParameters
+    seed: int
+
+    @classmethod
+    def of(cls, method: str, /, **options: Any) -> "Recipe":
+        chosen = method_named(method)
+        for name in options.keys() - {
+            name for group in (chosen.parameters, *COMMON_PARAMETERS) for name in group.model_fields
+        }:
+            owners = [other.name for other in METHODS.values() if name in other.parameters.model_fields]
+            remedy = f"It belongs to {', '.join(owners)}." if owners else "`cellcomb run --help` lists the parameters."
+            raise CellcombError(f"The method {chosen.name} has no parameter {name!r}. {remedy}")
+        return cls(
+            method=chosen,
+            parameters=chosen.parameters.picked_from(options),
+            opening=OpenOptions.picked_from(options),
+            preparation=Preparation.picked_from(options),
+            qc=QcParameters.picked_from(options),
+            umap=UmapParameters.picked_from(options),
+            seed=Seed.picked_from(options).seed,
+        )
+
+    def options(self) -> dict[str, Any]:
+        groups = (self.parameters, self.opening, self.preparation, self.qc, self.umap, Seed(seed=self.seed))
+        return {name: value for group in groups for name, value in group.model_dump(mode="json").items()}
+
+    def changed(self, **options: Any) -> "Recipe":
+        return Recipe.of(self.method.name, **self.options() | options)
+
+    @property
+    def granularity(self) -> float:
+        """Its k or its resolution."""
+        return float(getattr(self.parameters, self.method.granularity))
+
+    @property
+    def title(self) -> str:
+        varied = self.method.granularity
+        return f"{self.method.title}, {'k' if varied == 'clusters' else varied} = {self.granularity:g}"

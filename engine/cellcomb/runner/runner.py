@@ -1,0 +1,187 @@
+"""Clusters a dataset, saves the run, and adds its UMAP and markers."""
+
+import platform
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from cellcomb.analysis.markers import Markers, find_markers
+from cellcomb.analysis.umap import embed
+from cellcomb.arrays import Array
+from cellcomb.cluster.method import Clustering
+from cellcomb.context import Context, one_blas_thread
+from cellcomb.errors import CellcombError, explained
+from cellcomb.io.dataset import Dataset
+from cellcomb.pipeline import Pipeline
+from cellcomb.pipeline.expression import Expression, expression_assay, spread
+from cellcomb.pipeline.steps import Steps
+from cellcomb.progress import Backdrop, Event, Iteration, Stage
+from cellcomb.recipe import AUTOMATIC_SPACE, Recipe
+from cellcomb.runner.estimate import estimate
+from cellcomb.runner.model import assign_cells, model_of
+from cellcomb.runner.trace import trace_of
+from cellcomb.workspace import Workspace
+from cellcomb.workspace.cache import key_of
+from cellcomb.workspace.runs import ASSIGNMENT, MARKERS, MODEL, TRACE, Assignment, Map, Model, Part, Run
+
+RECORDED_PACKAGES = ("cellcomb", "h5py", "igraph", "leidenalg", "numba", "numpy", "scipy", "umap-learn")
+MOST_SWEEP_VALUES = 50
+
+
+@dataclass(frozen=True)
+class Runner:
+    dataset: Dataset
+    workspace: Workspace
+    context: Context
+
+    def cluster(self, recipe: Recipe, *, with_plane: bool = True, sweep: str | None = None) -> Run:
+        """`with_plane=False` spares a run on all features the PCA that only its picture needs."""
+        started = time.monotonic()
+        with self._working():
+            pipeline = self.pipeline(recipe)
+            if not self.workspace.cache.has(pipeline.points_key):
+                estimate(self.dataset, recipe, self.context.resources).require(
+                    self.context.resources, self.workspace.root
+                )
+            with_plane = with_plane or not pipeline.on_all_features
+            if with_plane:
+                self.context.report(Backdrop(self._add_plane(pipeline)))
+            clustering, events = self._watch(pipeline, with_plane)
+            self.context.report(Stage("Saving the run"))
+            record = self._record(pipeline, clustering, time.monotonic() - started)
+            return self.workspace.runs.add(replace(record, sweep=sweep), self._parts(pipeline, clustering, events))
+
+    def sweep(self, recipe: Recipe, values: Sequence[float | str], *, with_plane: bool = True) -> Iterator[Run]:
+        """A run for each value of the method's k or resolution, from coarse to fine."""
+        changed = (recipe.changed(**{recipe.method.granularity: value}) for value in values)
+        recipes, name = {each.granularity: each for each in changed}, secrets.token_hex(8)
+        if not 2 <= len(recipes) <= MOST_SWEEP_VALUES:
+            raise CellcombError(f"A sweep takes 2 to {MOST_SWEEP_VALUES} different values, with commas between them.")
+        return (self.cluster(recipes[value], with_plane=with_plane, sweep=name) for value in sorted(recipes))
+
+    def umap(self, run: Run, *, full: bool = False) -> Map:
+        """`full` fits a UMAP that was fitted on a sample again, on all cells."""
+        runs, key = self.workspace.runs, umap_key(run, full=full)
+        if not runs.has_map(key):
+            recipe = recipe_of(run).changed(umap_full=True) if full else recipe_of(run)
+            with self._working():
+                pipeline = self.pipeline(recipe)
+                points = pipeline.map_points()
+                layout = embed(points, recipe.umap, recipe.seed, self.context)
+                sampled = layout.fitted_cells < len(points)
+                note = f"UMAP of a sample of {layout.fitted_cells:,} cells, with the rest placed by their neighbours."
+                runs.add_map(key, Map(self._spread(layout.coordinates, pipeline, np.nan), note if sampled else ""))
+        return runs.read_map(key)
+
+    def plane(self, run: Run) -> Map:
+        if not self.workspace.runs.has_map(run.maps["plane"]):
+            with self._working():
+                self._add_plane(self.pipeline(recipe_of(run)), run.maps["plane"])
+        return self.workspace.runs.read_map(run.maps["plane"])
+
+    def markers(self, run: Run) -> Markers:
+        runs = self.workspace.runs
+        if not runs.has(run, MARKERS):
+            with self._working():
+                index = self.expression(recipe_of(run)).index()
+                runs.attach(run, MARKERS, find_markers(index, runs.read(run, ASSIGNMENT).labels, self.context))
+        return runs.read(run, MARKERS)
+
+    def can_find_markers(self, run: Run) -> bool:
+        matrix = run.options["matrix"]
+        assay = expression_assay(self.dataset, matrix)
+        return assay is not None and bool(assay.kind or run.options["kind"])
+
+    def assign(self, model: Model, recipe: Recipe) -> tuple[Array, list[str]]:
+        with self._working():
+            return assign_cells(model, self.pipeline(recipe.changed(space=model.embedding or AUTOMATIC_SPACE)))
+
+    def pipeline(self, recipe: Recipe) -> Pipeline:
+        return Pipeline(self.dataset, recipe, self.workspace.cache, self.context)
+
+    def expression(self, recipe: Recipe) -> Expression:
+        return Expression(self.dataset, recipe, Steps(self.workspace.cache, self.context))
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with explained(self.dataset.name), one_blas_thread():
+            yield
+
+    def _add_plane(self, pipeline: Pipeline, key: str | None = None) -> str:
+        key = key or _plane_key(pipeline)
+        if not self.workspace.runs.has_map(key):
+            coordinates = self._spread(pipeline.on_plane(pipeline.map_points()), pipeline, np.nan)
+            self.workspace.runs.add_map(key, Map(coordinates, ""))
+        return key
+
+    def _watch(self, pipeline: Pipeline, with_plane: bool) -> tuple[Clustering, list[Event]]:
+        """Runs the method, and passes on its events with their centroids laid on the plane."""
+        events: list[Event] = []
+
+        def report(event: Event) -> None:
+            if isinstance(event, Iteration) and event.centroids is not None:
+                event = replace(event, centroids=pipeline.centroids_on_plane(event.centroids) if with_plane else None)
+            if not isinstance(event, Stage):
+                events.append(event)
+            self.context.report(event)
+
+        recipe = pipeline.recipe
+        return recipe.method.run(pipeline, recipe.parameters, recipe.seed, replace(self.context, report=report)), events
+
+    def _record(self, pipeline: Pipeline, clustering: Clustering, seconds: float) -> Run:
+        recipe = pipeline.recipe
+        found = {} if pipeline.embedding else {"matrix": pipeline.values.assay.name, "kind": pipeline.values.kind}
+        umap = key_of("umap 1", pipeline.points_key, recipe.umap.model_dump(), recipe.seed)
+        return Run(
+            dataset=self.dataset.identity,
+            dataset_name=self.dataset.name,
+            method=recipe.method.name,
+            title=recipe.title,
+            options=recipe.options() | found,
+            versions=_versions(),
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            seconds=seconds,
+            cells=len(clustering.labels),
+            clusters=int(clustering.labels.max()) + 1,
+            figures=clustering.figures,
+            notes=[*pipeline.notes, *clustering.notes],
+            maps={"plane": _plane_key(pipeline), "umap": umap, "full umap": key_of("full", umap)},
+        )
+
+    def _parts(self, pipeline: Pipeline, clustering: Clustering, events: list[Event]) -> dict[Part[Any], Any]:
+        confidence = None if clustering.confidence is None else self._spread(clustering.confidence, pipeline, np.nan)
+        parts: dict[Part[Any], Any] = {
+            ASSIGNMENT: Assignment(self._spread(clustering.labels, pipeline, -1), confidence),
+            TRACE: trace_of(events),
+        }
+        if clustering.centroids is not None:
+            parts[MODEL] = model_of(pipeline, clustering.centroids)
+        return parts
+
+    def _spread(self, values: Array, pipeline: Pipeline, missing: float) -> Array:
+        return spread(values, pipeline.cells, self.dataset.cells, missing)
+
+
+def recipe_of(run: Run) -> Recipe:
+    return Recipe.of(run.method, **run.options)
+
+
+def umap_key(run: Run, *, full: bool) -> str:
+    return run.maps["full umap" if full else "umap"]
+
+
+def _plane_key(pipeline: Pipeline) -> str:
+    return key_of("plane 1", pipeline.points_key)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in RECORDED_PACKAGES}

@@ -1,0 +1,77 @@
+"""Results on disk: a dataclass is one .npz file, which appears whole or not at all. Nothing is pickled."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+import numpy as np
+
+from cellcomb.errors import CellcombError
+
+Result = TypeVar("Result")
+
+FORMAT_VERSION = 1
+PLAIN_FIELDS = "_json"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name beside `path`, which takes its place once the block has written it."""
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        yield temporary
+        sync(temporary)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_text(path: Path) -> Iterator[TextIO]:
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
+def sync(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def save(path: Path, result: Any) -> None:
+    """Fields are arrays or JSON values."""
+    values = {field.name: getattr(result, field.name) for field in fields(result)}
+    arrays: dict[str, Any] = {
+        name: value.astype(str) if value.dtype == object else value
+        for name, value in values.items()
+        if isinstance(value, np.ndarray)
+    }
+    plain = {"version": FORMAT_VERSION, "fields": {name: values[name] for name in values.keys() - arrays.keys()}}
+    arrays[PLAIN_FIELDS] = np.frombuffer(to_json(plain).encode(), np.uint8)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load(path: Path, kind: type[Result]) -> Result:
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        arrays = dict(stored)
+    plain = json.loads(arrays.pop(PLAIN_FIELDS).tobytes())
+    check_version(plain["version"], path)
+    values = {name: tuple(value) if isinstance(value, list) else value for name, value in plain["fields"].items()}
+    return kind(**arrays, **values)
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, default=lambda numpy_value: numpy_value.tolist())
+
+
+def check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise CellcombError(
+            f"{path} was written by a newer cellcomb (format {version}; this one reads up to {FORMAT_VERSION}). "
+            "Upgrade cellcomb, or choose another folder with --workspace."
+        )
