@@ -22,7 +22,7 @@ _NOT_A_MARKER = re.compile(
     "|".join(
         (
             r"^time\b|^HDR[-_.]|(event|cell).?length|^(center|offset|(pulse.?)?width|residual|amplitude)$|[-_.]W$",
-            r"(?<![a-z])DNA(?![a-z-]*PK)|Ir19[13]|19[13]Ir|intercalator|hoechst|DRAQ|DAPI",
+            r"(?<![a-z])DNA(?![a-z]|-PK)|Ir19[13]|19[13]Ir|intercalator|hoechst|DRAQ|DAPI",
             r"bead|^EQ\d?$|^BC[ _]?\d+\b|barcod|separation.?dist|mahalanobis|^AF[-_.]A$",
             r"viab|live|dead|^L[/_.]?D\b|cisplatin|zombie|7.?AAD|^PI($|[-_.][AH]$)",
             r"label|cluster|population|^(sample|file|event|cell|batch|patient|individual|group)[ _.]?(id|n.*|#)?$",

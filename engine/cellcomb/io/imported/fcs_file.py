@@ -74,7 +74,8 @@ def _decode(raw: Array, channel: Channel, order: str) -> Array:
     padded = np.zeros((len(raw), 8), np.uint8)
     padded[:, : channel.bytes] = raw if order == "<" else raw[:, ::-1]
     bits = min((int(np.ceil(channel.range)) - 1).bit_length(), 64) if channel.range > 1 else 64
-    return padded.view("<u8")[:, 0] & np.uint64((1 << bits) - 1)
+    masked: Array = padded.view("<u8")[:, 0] & np.uint64((1 << bits) - 1)
+    return masked
 
 
 def open_fcs(path: Path, data_set: int) -> FcsFile:

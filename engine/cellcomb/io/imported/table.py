@@ -76,7 +76,7 @@ def read_table(member: Member, options: OpenOptions, scratch: Scratch, context: 
 
 
 def _assay(matrix: Matrix, open_cells: Callable[[Context], Matrix], features: Features, stored: int) -> Assay:
-    verdict, unused = judge_values(sample_of(matrix, stored), "rna", features.names), ()
+    verdict, unused = judge_values(sample_of(matrix, stored), "rna", features.names), tuple[int, ...]()
     if verdict.cytometry or (looks_like_panel(features.names.tolist()) and verdict.kind != "counts"):
         features = channel_features(features.ids.tolist(), features.names.tolist())
         unused = left_out(features)

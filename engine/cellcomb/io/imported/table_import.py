@@ -71,7 +71,7 @@ def _without_summaries(text: list[list[str]], values: Array, contents: Contents)
     contents.dropped += [text[0][row] for row in np.flatnonzero(~kept)]
     for column, part in zip(contents.text, text, strict=True):
         column += [value for value, keep in zip(part, kept.tolist(), strict=True) if keep]
-    return values[kept]
+    return values.compress(kept, axis=0)
 
 
 def _packed(values: Array, row: int, contents: Contents) -> Packed:

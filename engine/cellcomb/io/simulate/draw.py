@@ -35,7 +35,7 @@ class Sampler:
         types = random.choice(parameters.types, size, p=tissue.shares)
         samples = np.arange(start, start + size) * parameters.samples // parameters.cells
         draws = molecules(tissue, types, random)
-        windows, state = random.integers(NOISE_VALUES, size=size), random.integers(1 << 63)
+        windows, state = random.integers(NOISE_VALUES, size=size), int(random.integers(1 << 63))
         room = np.minimum(draws.sum(axis=1), parameters.genes).sum() + 1
         genes, counts = np.empty(room, np.uint16), np.empty(room, np.int32)
         lengths = _draw(draws, self.tables, tissue.noise, windows, tissue.sample_capture, samples, state, genes, counts)
