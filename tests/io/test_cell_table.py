@@ -111,3 +111,10 @@ def test_a_damaged_table_is_refused_or_gives_a_value_for_each_cell(dataset, tmp_
         joined = with_cell_table(dataset, write(tmp_path_factory.mktemp("t") / "a.csv", content))
         for column in joined.columns.values():
             assert len(column.read().codes if column.is_labels else column.read()) == 20
+
+
+def test_labels_that_look_the_same_are_one_and_other_letter_case_is_reported(dataset, tmp_path):
+    typed = ["na\u00efve T", "nai\u0308ve\u00a0T", "NK", "nk"] * 5
+    joined = with_cell_table(dataset, write(tmp_path / "a.csv", saved(LABELS.assign(type=typed))))
+    assert joined.columns["type"].read().names == ("na\u00efve T", "NK", "nk")
+    assert "letter case are kept apart: NK, nk" in joined.notes[-1]

@@ -205,3 +205,12 @@ def test_a_damaged_folder_is_refused_or_keeps_its_shape(tmp_path_factory, data, 
     with suppress(CellcombError):
         dataset = opened(folder)
         assert values(dataset, dataset.assays[-1].name).shape == COUNTS.shape
+
+
+def test_spellings_of_a_feature_type_are_one_type(tmp_path):
+    assert_is_the_sample(opened(write_mtx(tmp_path / "sample", types=["Gene Expression", "gene\u00a0expression"] * 3)))
+
+
+def test_opening_a_list_points_to_its_matrix(tmp_path):
+    with pytest.raises(CellcombError, match=r"Open matrix\.mtx"):
+        opened(write_mtx(tmp_path / "sample") / "features.tsv")

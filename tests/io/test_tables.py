@@ -172,3 +172,10 @@ def test_a_damaged_table_is_refused_or_consistent(tmp_path_factory, content):
     with suppress(CellcombError):
         dataset = opened(write(tmp_path_factory.mktemp("t") / "a.csv", content))
         assert values(dataset).shape == (len(dataset.cell_names()), len(dataset.assay().features.names))
+
+
+def test_row_numbers_are_no_gene_and_a_label_is_no_row_of_totals(tmp_path):
+    table = TABLE.set_axis(range(1, 21)).rename_axis("X")
+    np.testing.assert_array_equal(values(opened(write(tmp_path / "a.csv", saved(table)))), COUNTS)
+    labelled = saved(TABLE.assign(group=["patient", "total"] * 10), index=False)
+    np.testing.assert_array_equal(values(opened(write(tmp_path / "a.csv", labelled))), COUNTS)

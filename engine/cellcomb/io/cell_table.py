@@ -15,7 +15,7 @@ from cellcomb.errors import CellcombError, explained
 from cellcomb.io.columns import numbered
 from cellcomb.io.dataset import Dataset
 from cellcomb.io.identity import digest, identify
-from cellcomb.io.imported.delimited import Row, find_header, read_head, read_rows, unique_names
+from cellcomb.io.imported.delimited import Row, find_header, read_fields, read_head, tidy, unique_names
 from cellcomb.io.imported.numbers import text_column
 from cellcomb.io.imported.orientation import BARCODE, CELL_HEADING
 from cellcomb.io.shared_features import listing
@@ -54,7 +54,7 @@ def with_cell_table(dataset: Dataset, path: Path, context: Context | None = None
         dataset,
         columns=columns,
         fingerprint=fingerprint,
-        notes=(*dataset.notes, _report(path.name, cells, table[key].to_numpy(object), rows)),
+        notes=(*dataset.notes, _report(path.name, cells, table[key].to_numpy(object), rows), *_case_notes(table, key)),
     )
 
 
@@ -66,7 +66,7 @@ def _read(path: Path, cells: Collection[str], context: Context) -> Any:
     names, first = header.fields, header.line + 1
     if any(BARCODE.search(name) or (name in cells and not name.isdecimal()) for name in names):
         names, first = [""] * len(names), header.line
-    rows = [row.fields for row in read_rows(path, separator, first, len(names), context)]
+    rows = read_fields(path, separator, first, len(names), context)
     table = pd.DataFrame(rows, columns=unique_names([_ESCAPED.sub("", name) for name in names]), dtype=object)
     if table.empty:
         raise CellcombError("The table has a header and no rows. Export it again.")
@@ -145,3 +145,13 @@ def _report(name: str, cells: Array, keys: Array, rows: Array) -> str:
         note += f" Without one, or not named uniquely: {listing(cells[rows < 0])}."
     unused = keys[~pd.Series(keys, dtype=object).isin(keys[rows[rows >= 0]]).to_numpy()]
     return note + (f" Rows that match no cell: {listing(unused)}." if len(unused) else "")
+
+
+def _case_notes(table: Any, key: str) -> list[str]:
+    """Whether `nk` is `NK` is the user's to say."""
+    notes = []
+    for name in table.columns.drop(key):
+        labels = pd.Series(sorted(set(map(tidy, table[name].unique()))), dtype=object)
+        if len(twins := labels[labels.map(str.casefold).duplicated(keep=False)]):
+            notes.append(f"In {name}, labels that differ only in letter case are kept apart: {listing(twins)}.")
+    return notes

@@ -1,12 +1,16 @@
 """The shape of a delimited text file: its separator, and where its header is."""
 
 import csv
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
+from cellcomb.arrays import Array
 from cellcomb.context import Context
 from cellcomb.errors import CellcombError
 from cellcomb.io.imported.streams import open_lines
@@ -14,6 +18,7 @@ from cellcomb.io.imported.streams import open_lines
 HEAD_LINES = 500
 HEAD_CHARACTERS = 1 << 20
 FEWEST_HEAD_LINES = 12
+BYTES_PER_FIELD = 80
 SEPARATORS = "\t;,|"
 """In order of preference: commas also occur in numbers and names."""
 READING = "Reading the table"
@@ -97,20 +102,32 @@ def fitted(row: Row, width: int) -> Row:
     return Row(row.line, row.fields[:width])
 
 
-def read_rows(path: Path, separator: str, first: int, width: int, context: Context) -> Iterator[Row]:
-    """The rows that are not empty, from line `first` on. A quoted field may run over several lines."""
+def read_fields(path: Path, separator: str, first: int, width: int, context: Context) -> Array:
+    """Rows by columns of text, from line `first` on, without empty rows. A quoted field may run over several lines."""
+    flat: list[str] = []
     with open_lines(path, context, READING) as lines:
         trimmed = (line.strip(" \n") + "\n" for line in islice(lines, first - 1, None))
         reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
         try:
-            for fields in reader:
-                row = Row(first - 1 + reader.line_num, [field.strip() for field in fields])
-                if any(row.fields):
-                    yield row if len(fields) == width else fitted(row, width)
+            for count, raw in enumerate(reader):
+                if any(fields := list(map(str.strip, raw))):
+                    flat += (
+                        fields
+                        if len(fields) == width
+                        else fitted(Row(first - 1 + reader.line_num, fields), width).fields
+                    )
+                if count % HEAD_LINES == 0:
+                    context.resources.require_memory(BYTES_PER_FIELD * len(flat), READING)
         except csv.Error as error:
             raise CellcombError(
                 f"The quotes do not pair up at line {first - 1 + reader.line_num:,} or above it ({error}). Mend them."
             ) from None
+    return np.array(flat, object).reshape(-1, width)
+
+
+def tidy(label: str) -> str:
+    """One spelling for labels that look the same: with plain single spaces, and accents composed."""
+    return " ".join(unicodedata.normalize("NFC", label).split())
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

@@ -38,11 +38,16 @@ def read_imported(path: Path, options: OpenOptions, scratch: Scratch, context: C
         return _with_events(read_fcs(member, options, scratch, context))
     if is_matrix(member):
         return read_mtx(member, folder_members(path.parent), options, scratch, context)
-    if not member.plain_name.endswith(TABLES):
-        return None
-    if list_role(member) and (matrices := list(filter(is_matrix, folder_members(path.parent)))):
-        raise CellcombError(f"This only names the cells or genes of {matrices[0].name}. Open that, or the folder.")
-    return read_table(member, options, scratch, context)
+    return _read_lone_table(member, options, scratch, context) if member.plain_name.endswith(TABLES) else None
+
+
+def _read_lone_table(member: Member, options: OpenOptions, scratch: Scratch, context: Context) -> Dataset:
+    try:
+        return read_table(member, options, scratch, context)
+    except CellcombError:
+        for matrix in filter(is_matrix, folder_members(member.origin.parent) if list_role(member) else []):
+            raise CellcombError(f"This only names cells or genes. Open {matrix.name}, or the folder.") from None
+        raise
 
 
 def _begins_as_fcs(path: Path) -> bool:

@@ -1,7 +1,6 @@
 """The files in a folder or an archive, behind one type. Names from an archive never become paths on disk."""
 
 import json
-import lzma
 import re
 import shutil
 import stat
@@ -140,7 +139,7 @@ def _zip_entries(file: Any) -> Iterator[tuple[str, int, Callable[[], IO[bytes]] 
     def open_entry(entry: zipfile.ZipInfo) -> IO[bytes]:
         try:
             return archive.open(entry)
-        except (RuntimeError, ValueError, OSError, lzma.LZMAError):
+        except (RuntimeError, ValueError, OSError):
             raise CellcombError(
                 f"{entry.filename} in the archive is encrypted, damaged, or packed in an unusual way. "
                 "Unpack the archive, and open its folder."

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from cellcomb.arrays import Array
 from cellcomb.context import Context
@@ -21,6 +22,8 @@ from cellcomb.matrix.source import Matrix
 from cellcomb.matrix.stored import Stored
 from cellcomb.matrix.views import select_columns
 
+BYTES_PER_CELL = 24
+BYTES_PER_FEATURE = 300
 GENES = "Gene Expression"
 EVERYTHING = "all features"
 
@@ -33,6 +36,7 @@ def read_mtx(
     cell_list, feature_list = (read_list(file, context) if file else None for file in files)
     axis, notes = _cell_axis(header.shape, cell_list, feature_list, options)
     cells, width = header.shape[axis], header.shape[1 - axis]
+    context.resources.require_memory(BYTES_PER_CELL * cells + BYTES_PER_FEATURE * width, "Reading the matrix")
 
     def imported(context: Context) -> Path:
         key = digest("mtx 1", matrix.digests()[1], axis)
@@ -109,8 +113,9 @@ def _assays(
             name, modality, matrix.shape, stored, own, open_columns, verdict.kind, verdict.reason, verdict.scaled
         )
 
+    codes, type_names = pd.factorize(types)
     assays = [
-        assay(name or "untyped", FEATURE_TYPES.get(name.casefold(), "other"), np.flatnonzero(types == name))
-        for name in dict.fromkeys(types)
+        assay(name or "untyped", FEATURE_TYPES.get(name.casefold(), "other"), np.flatnonzero(codes == code))
+        for code, name in enumerate(type_names)
     ]
     return (*assays, assay(EVERYTHING, "other", np.arange(len(types)))) if len(assays) > 1 else tuple(assays)

@@ -11,9 +11,9 @@ from cellcomb.arrays import Array
 from cellcomb.context import Context
 from cellcomb.errors import CellcombError, explained
 from cellcomb.io.dataset import Column, Features, Modality
-from cellcomb.io.imported.delimited import read_head, read_rows, unique_names
+from cellcomb.io.imported.delimited import read_fields, read_head, tidy, unique_names
 from cellcomb.io.imported.members import Member
-from cellcomb.io.imported.numbers import text_column
+from cellcomb.io.imported.numbers import is_counting, text_column
 from cellcomb.io.imported.orientation import BARCODE, CELL_HEADING, GENE_HEADING, GENE_ID
 from cellcomb.io.shared_features import listing
 
@@ -104,23 +104,18 @@ def read_list(member: Member, context: Context) -> NameList:
     with explained(member.name.name):
         path = member.locate(context)
         separator, head = read_head(path, context, "\t;,")
-        width, first = len(head[-1].fields), head[0].fields
+        width, first = len(head[len(head) // 2].fields), head[0].fields
         headed = not first[0] or any(CELL_HEADING.fullmatch(name) or GENE_HEADING.fullmatch(name) for name in first)
         # pandas heads an unnamed column with 0, which may also be the first of a list of numbers.
         headed |= all(map(_GENERIC_HEADING.fullmatch, first)) and not (
             first == ["0"] and head[-1].fields[0].isdecimal()
         )
         header = ([""] * width + first)[-width:] if headed else [""] * width
-        rows = [row.fields for row in read_rows(path, separator, head[0].line + headed, width, context)]
-    columns = list(np.array(rows, object).reshape(len(rows), width).T)
+        columns = list(read_fields(path, separator, head[0].line + headed, width, context).T)
     used = [place for place, column in enumerate(columns) if any(column)] or [0]
-    if len(used) > 1 and not header[0] and _counts_rows(columns[0]) and (headed or len(used) == 2):
+    if len(used) > 1 and not header[0] and is_counting(columns[0]) and (headed or len(used) == 2):
         used = used[1:]
     return NameList(member.name.name, [header[place] for place in used], [columns[place] for place in used])
-
-
-def _counts_rows(column: Array) -> bool:
-    return any(all(text == str(row) for row, text in enumerate(column, start)) for start in (0, 1))
 
 
 def _mostly(pattern: re.Pattern[str], column: Array) -> bool:
@@ -147,9 +142,15 @@ def features_of(names: NameList) -> tuple[Features, Array | None]:
     named = [place for place in others if re.search("name|symbol", names.header[place], re.IGNORECASE)]
     distinct = [place for place in others if 2 * len(set(columns[place])) > len(names)]
     ids, symbols = columns[id_place], columns[[*named, *distinct, id_place][0]]
-    return Features(ids, np.where(symbols == "", ids, symbols)), columns[typed[0]] if typed else None
+    return Features(ids, np.where(symbols == "", ids, symbols)), _types(columns[typed[0]]) if typed else None
+
+
+def _types(column: Array) -> Array:
+    """Spellings of one type become the first of them."""
+    first: dict[str, str] = {}
+    return np.array([first.setdefault(text.casefold(), text) for text in map(tidy, column)], object)
 
 
 def _has_types(column: Array) -> bool:
     kinds = set(column)
-    return len(kinds) <= 2 * len(FEATURE_TYPES) and any(text.casefold() in FEATURE_TYPES for text in kinds)
+    return len(kinds) <= 2 * len(FEATURE_TYPES) and any(tidy(text).casefold() in FEATURE_TYPES for text in kinds)

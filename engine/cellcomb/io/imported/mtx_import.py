@@ -58,7 +58,6 @@ def import_matrix(path: Path, header: Header, cell_axis: int, folder: Path, cont
     """Beside what `Stored` reads, `entries.json` counts the entries of each feature."""
     shape = header.shape[cell_axis], header.shape[1 - cell_axis]
     require_disk(folder, header.entries * DISK_BYTES_PER_ENTRY, IMPORTING)
-    context.resources.require_memory(24 * sum(shape), IMPORTING)
     per_cell, per_feature, runs = np.zeros(shape[0], np.int64), np.zeros(shape[1], np.int64), list[_Run]()
     with tempfile.TemporaryDirectory(dir=folder) as spill:
         batches = _batches(path, header, context)

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Collection, Iterable
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,12 +12,13 @@ import pandas as pd
 from cellcomb.arrays import Array
 from cellcomb.io.columns import column_from
 from cellcomb.io.dataset import Column
+from cellcomb.io.imported.delimited import tidy
 
 Decimal: TypeAlias = Literal["point", "comma"]
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null"})
 MISSING_LABELS = frozenset({"NA", "N/A", "#N/A"})
-_SPACES = " \u00a0\u202f'\u2019"
+_SPACES = " '\u2019"
 
 
 def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
@@ -35,8 +37,13 @@ def is_missing(text: str) -> bool:
     return text.lower() in MISSING
 
 
+def is_counting(texts: Collection[str]) -> bool:
+    return any(all(text == str(number) for number, text in enumerate(texts, start)) for start in (0, 1))
+
+
 def readings(text: str) -> dict[Decimal, float]:
     """The value under each decimal mark that makes this a number: none for text, and two that differ for 1,234."""
+    text = unicodedata.normalize("NFKC", text)
     return {mark: float(text.translate(_PLAIN[mark])) for mark, form in _PATTERNS.items() if form.fullmatch(text)}
 
 
@@ -62,7 +69,8 @@ def find_decimal(fields: Iterable[str], separator: str) -> Decimal | None:
 
 def text_column(values: Array) -> Column:
     """Numbers if every value is one, and else labels, of which R's and Excel's marks for missing are missing."""
-    codes, distinct = pd.factorize(values)
+    codes, spelled = pd.factorize(values)
+    distinct = [tidy(text) for text in spelled]
     if all(is_missing(text) or readings(text) for text in distinct):
         decimal = find_decimal(distinct, ",")
         numbers = [parse(text, decimal) for text in distinct]

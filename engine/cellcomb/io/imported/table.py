@@ -24,6 +24,7 @@ from cellcomb.matrix.source import Matrix
 from cellcomb.matrix.stored import Stored
 from cellcomb.matrix.transpose import write_transposed
 from cellcomb.matrix.views import select_columns
+from cellcomb.preprocess.kinds import EXPRESSION_KINDS
 
 ASSAY = "table"
 SAMPLED_NAMES = 200
@@ -56,6 +57,8 @@ def read_table(member: Member, options: OpenOptions, scratch: Scratch, context: 
     else:
         cells = _names(column_names, matrix.shape[0])
         features = _row_features(contents, _names(row_names, matrix.shape[1]), notes)
+    if not row_names:
+        notes.append("No column names the rows, so they are numbered.")
     if dates := [name for name in features.names if _DATE.fullmatch(name)]:
         notes.append(f"A spreadsheet has turned some gene names into dates, which are kept: {listing(dates)}.")
     identity, fingerprint = (digest(part, rows) for part in member.digests())
@@ -77,7 +80,7 @@ def read_table(member: Member, options: OpenOptions, scratch: Scratch, context: 
 
 def _assay(matrix: Matrix, open_cells: Callable[[Context], Matrix], features: Features, stored: int) -> Assay:
     verdict, unused = judge_values(sample_of(matrix, stored), "rna", features.names), tuple[int, ...]()
-    if verdict.cytometry or (looks_like_panel(features.names.tolist()) and verdict.kind != "counts"):
+    if verdict.cytometry or (looks_like_panel(features.names.tolist()) and verdict.kind not in EXPRESSION_KINDS):
         features = channel_features(features.ids.tolist(), features.names.tolist())
         unused = left_out(features)
         markers = np.setdiff1d(np.arange(matrix.shape[1]), unused)
@@ -113,7 +116,11 @@ def _names_column(contents: Contents) -> int | None:
         headed = bool(CELL_HEADING.fullmatch(heading) or GENE_HEADING.fullmatch(heading))
         worded = not all(value.isdecimal() for value in sample)
         first = place == 0 and not heading and any(sample)
-        return known and (distinct or first or headed), headed or (worded and (distinct or first)), first
+        return (
+            known and (distinct or first or headed),
+            (headed and any(values)) or (worded and (distinct or first)),
+            first,
+        )
 
     ranks = [rank(place) for place in range(len(contents.text))]
     return ranks.index(max(ranks)) if ranks and any(max(ranks)) else None

@@ -51,7 +51,7 @@ def import_table(path: Path, decimal: Decimal | None, folder: Path, context: Con
 
     def blocks() -> Iterator[Packed]:
         for text, values in _batches(path, layout, context):
-            kept = _without_summaries(text, values, contents)
+            kept = _keep_data(text, values, layout, contents)
             if len(kept):
                 yield _packed(kept, shape[0], contents)
             shape[0] += len(kept)
@@ -66,8 +66,11 @@ def import_table(path: Path, decimal: Decimal | None, folder: Path, context: Con
     (folder / "contents.json").write_text(json.dumps(vars(contents)))
 
 
-def _without_summaries(text: list[list[str]], values: Array, contents: Contents) -> Array:
-    kept = np.array([not ANNOTATION.fullmatch(name) for name in text[0]] if text else [True] * len(values), bool)
+def _keep_data(text: list[list[str]], values: Array, layout: Layout, contents: Contents) -> Array:
+    """The values without the rows of totals and annotations. The text of the others goes to `contents`."""
+    kept = np.array(
+        [not (layout.names_first and ANNOTATION.fullmatch(text[0][row])) for row in range(len(values))], bool
+    )
     contents.dropped += [text[0][row] for row in np.flatnonzero(~kept)]
     for column, part in zip(contents.text, text, strict=True):
         column += [value for value, keep in zip(part, kept.tolist(), strict=True) if keep]

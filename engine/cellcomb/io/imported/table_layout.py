@@ -7,14 +7,17 @@ from pathlib import Path
 from cellcomb.context import Context
 from cellcomb.errors import CellcombError
 from cellcomb.io.imported.delimited import Row, find_header, read_head
-from cellcomb.io.imported.numbers import Decimal, find_decimal, is_missing, readings
+from cellcomb.io.imported.numbers import Decimal, find_decimal, is_counting, is_missing, readings
 from cellcomb.io.imported.orientation import CELL_HEADING, GENE_HEADING
+
+FEWEST_COUNTED = 6
+"""So many numbers in a row that count from 0 or 1 are positions, and no measurements."""
 
 ANNOTATION = re.compile(
     r"(grand |column |row )?(totals?|sum|mean|average):?|(\w+[_. ])?(clusters?|labels?|cell[_. ]?types?)([_. ]?id)?"
     r"|leiden|louvain|(batch|sample|donor|patient|plate|well|library|replicate)([_. ]?id)?|orig\.ident"
     r"|n_?(counts?|genes|features?|umis?)(_\w+)?|total_counts|percent[._]\w+|pct_counts_\w+"
-    r"|chr|start|end|strand|length|entrez\w*|id|index|row(\.names)?|unnamed: \d+"
+    r"|chr|start|end|strand|length|entrez\w*|id|index|row\.?names|unnamed: \d+"
     r"|__\w+|N_(unmapped|multimapping|noFeature|ambiguous)",
     re.IGNORECASE,
 )
@@ -32,6 +35,8 @@ class Layout:
     text: list[int]
     """The columns that are not part of the matrix."""
     numeric: list[int]
+    names_first: bool
+    """The first text column names the rows. Otherwise it holds labels, and a row labelled "Total" is a row of data."""
     notes: list[str]
 
 
@@ -49,6 +54,7 @@ def find_layout(path: Path, decimal: Decimal | None, context: Context) -> Layout
     columns = list(zip(*rows, strict=True))
     words = {field for field in set().union(*rows) if not is_missing(field) and not readings(field)}
     is_text = [_is_text(name, values, words, any(names)) for name, values in zip(names, columns, strict=True)]
+    is_text[0] |= len(rows) >= FEWEST_COUNTED and is_counting(columns[0])
     numeric = [column for column, text in enumerate(is_text) if not text]
     if len(numeric) < 2:
         raise CellcombError(
@@ -56,7 +62,9 @@ def find_layout(path: Path, decimal: Decimal | None, context: Context) -> Layout
             "If it holds labels, open it beside the data (--cell-table)."
         )
     decimal = decimal or find_decimal((field for column in numeric for field in columns[column]), separator)
-    return Layout(separator, decimal, names, first, [c for c, text in enumerate(is_text) if text], numeric, notes)
+    text = [column for column, text in enumerate(is_text) if text]
+    names_first = bool(text) and 2 * len(set(columns[text[0]])) > len(rows)
+    return Layout(separator, decimal, names, first, text, numeric, names_first, notes)
 
 
 def _is_data(header: Row) -> bool:
@@ -65,8 +73,7 @@ def _is_data(header: Row) -> bool:
     if sum(bool(readings(name)) for name in names) <= 0.5 * len(names):
         return False
     headed = not corner or any(form.fullmatch(corner) for form in (CELL_HEADING, GENE_HEADING, ANNOTATION))
-    counted = any(header.fields == [str(n + start) for n in range(len(header.fields))] for start in (0, 1))
-    return not (counted or headed)
+    return not (headed or is_counting(header.fields) or (len(names) >= FEWEST_COUNTED and is_counting(names)))
 
 
 def _is_text(name: str, values: tuple[str, ...], words: set[str], has_header: bool) -> bool:
