@@ -1,6 +1,7 @@
 """The part of UMAP that runs in a child process, since umap-learn cannot be interrupted."""
 
 import io
+import os
 import re
 from importlib import import_module
 from typing import Any
@@ -54,6 +55,7 @@ def lay_out(
     jobs: list[tuple[Array, Any]], min_distance: float, epochs: int | None, seed: int, report: Progress
 ) -> list[Array]:
     """The layout of each pair of points and graph. The points only orient the starting positions."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Threads that spin while they wait starve a busy computer.
     _announce_compiling(report)
     _import_search_uncompiled()
     from scipy import sparse

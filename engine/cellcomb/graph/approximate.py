@@ -20,7 +20,7 @@ from cellcomb.graph.vectors import Vectors
 from cellcomb.progress import Stage
 
 GROUPS_PER_ROOT = 1.5
-GROUPS_PER_CELL = 6
+GROUPS_PER_CELL = 2
 SAMPLE = 1024
 REFERENCE_CELLS = 16384
 SHARES = np.geomspace(1 / 2048, 1, 78)

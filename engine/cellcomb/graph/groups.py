@@ -1,5 +1,6 @@
 """Splits cells into many small, compact groups, by a few rounds of k-means."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,14 @@ import numpy as np
 from cellcomb.arrays import Array
 from cellcomb.context import Context
 from cellcomb.graph.exact import Neighbours
-from cellcomb.graph.kernels import LANES, nearest_lanes
+from cellcomb.graph.kernels import LANES, OFFSETS, nearest_lanes
 from cellcomb.graph.vectors import Vectors
 
 SAMPLE_PER_GROUP = (16, 16, 32, 64)
 """The cells drawn for each round."""
+FORGIVEN_ERROR = 0.5
+"""A small group's mean is noisy, and so farther from every cell. Unless some of its squared standard error is taken
+off its distances, the large groups swallow the small. If all is taken off, the small swallow the large."""
 ROWS_AT_ONCE = 4096
 STAGE = "Grouping similar cells"
 
@@ -41,8 +45,18 @@ def find_centres(
     centres = [vectors.tile(seeds[start : start + LANES]) for start in range(0, len(seeds), LANES)]
     for size in SAMPLE_PER_GROUP:
         sample = np.sort(random.choice(rows, min(size * groups, len(rows)), replace=False))
-        labels = nearest_centres(vectors, sample, centres, 1, context).rows[:, 0]
-        centres = group_means(vectors, sample, labels, len(centres), context)
+        centres = _move_centres(vectors, sample, centres, context)
+    return centres
+
+
+def _move_centres(vectors: Vectors, sample: Array, centres: list[Array], context: Context) -> list[Array]:
+    """Centres that win no cell are dropped."""
+    nearest = nearest_centres(vectors, sample, centres, 1, context)
+    _, labels, sizes = np.unique(nearest.rows[:, 0], return_inverse=True, return_counts=True)
+    centres = group_means(vectors, sample, labels, math.ceil(len(sizes) / LANES), context)
+    errors = np.bincount(labels, nearest.squared_distances[:, 0]) / sizes**2
+    for start, tile in zip(range(0, len(sizes), LANES), centres, strict=True):
+        tile[OFFSETS, : len(sizes) - start] -= FORGIVEN_ERROR * errors[start : start + LANES]
     return centres
 
 

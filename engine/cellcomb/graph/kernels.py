@@ -17,6 +17,8 @@ from cellcomb.arrays import Array, kernel
 LANES = 64
 OFFSETS, LIMITS, DISTANCES = -3, -2, -1
 EXTRA_ROWS = 3
+ROWS_AHEAD = 8
+VALUES_PER_CACHE_LINE = 16
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -69,6 +71,19 @@ def _lowest_lane(typing: Any, lanes: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, _, bits: builder.cttz(bits[0], cgutils.true_bit)
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(typing: Any, values: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        read, keep_close, as_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [address, read, keep_close, as_data])
+
+    return types.void(values, types.intp), generate
+
+
 @kernel
 def _span(starts: Array | None, width: int, row: int) -> tuple[int, int]:
     if starts is None:
@@ -109,6 +124,12 @@ def nearest_rows(
 ) -> None:
     """For each lane, the nearest of `rows` other than its own."""
     for index in range(len(rows)):
+        # The rows may be scattered through gigabytes, so each is asked for some turns early.
+        start, stop = _span(starts, len(tile) - EXTRA_ROWS, rows[min(index + ROWS_AHEAD, len(rows) - 1)])
+        for entry in range(start, min(stop, start + LANES), VALUES_PER_CACHE_LINE):
+            _prefetch(values, entry)
+            if columns is not None:
+                _prefetch(columns, entry)
         start, stop = _span(starts, len(tile) - EXTRA_ROWS, rows[index])
         lanes = _lanes_within(tile, values, columns, start, stop)
         while lanes:

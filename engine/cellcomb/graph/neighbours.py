@@ -13,7 +13,7 @@ QUICK_WORK = 1e12
 """In multiplications: the exact search of 140,000 cells by 50 components."""
 PAIR_OVERHEAD = 4
 """What a pair costs besides its values, in multiplications."""
-RECALL = 0.95
+RECALL = 0.92
 
 
 def find_neighbours(
