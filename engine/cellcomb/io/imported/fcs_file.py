@@ -14,6 +14,7 @@ from cellcomb.arrays import Array
 from cellcomb.errors import CellcombError
 from cellcomb.matrix.source import Block, Matrix
 
+HEADER_BYTES = 58
 MOST_CHANNELS = 2_000
 REMEDY = "Copy it again, or export it again from the cytometer's software."
 _BYTE_ORDERS = {"1,2,3,4": "<", "1,2": "<", "1,2,3,4,5,6,7,8": "<", "4,3,2,1": ">", "2,1": ">", "8,7,6,5,4,3,2,1": ">"}
@@ -81,8 +82,11 @@ def _decode(raw: Array, channel: Channel, order: str) -> Array:
 def open_fcs(path: Path, data_set: int) -> FcsFile:
     """`data_set` counts from 1."""
     with path.open("rb") as file:
-        if file.read(3) != b"FCS":
-            raise CellcombError(f"This is no FCS file, whatever its name says. {REMEDY}")
+        header = file.read(HEADER_BYTES)
+    if not header.startswith(b"FCS"):
+        raise CellcombError(f"This is no FCS file, whatever its name says. {REMEDY}")
+    if b"-" in header[10:26]:
+        raise CellcombError(f"The file's header is damaged. {REMEDY}")
     try:
         parsed, base = _parse(path, 0), 0
         for found in range(1, data_set):

@@ -97,11 +97,8 @@ def _batches(path: Path, header: Header, context: Context) -> Iterator[tuple[Arr
 def _entries(lines: list[str], header: Header, before: int) -> tuple[Array, Array, Array] | None:
     if not any(line.strip() and not line.lstrip().startswith("%") for line in lines):
         return np.empty(0), np.empty(0), np.empty(0)
-    try:
-        table = np.loadtxt(lines, np.float64, "%", ndmin=2)  # As floats, since R may write an index as 1e+05.
-    except ValueError:
-        return None
-    if table.shape[1] != header.fields:
+    table = _numbers(lines)
+    if table is None or table.shape[1] != header.fields:
         return None
     with np.errstate(over="ignore"):
         values = np.ones(len(table), np.float32) if header.fields == 2 else table[:, -1].astype(np.float32)
@@ -113,6 +110,15 @@ def _entries(lines: list[str], header: Header, before: int) -> tuple[Array, Arra
         if not ((index >= 1) & (index <= size) & (index == np.rint(index))).all():
             return None
     return rows.astype(np.int32) - 1, columns.astype(np.int32) - 1, values
+
+
+def _numbers(lines: list[str]) -> Array | None:
+    """Integers parse twice as fast. Values may be floats, and so may indices: R writes 1e+05."""
+    whole = "".join(lines).replace(" ", "").replace("\n", "").isdecimal()
+    try:
+        return np.loadtxt(lines, np.int64 if whole else np.float64, "%", ndmin=2)
+    except ValueError:
+        return None
 
 
 class _Run:

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -52,13 +53,14 @@ def open_bytes(path: Path, context: Context, stage: str) -> Iterator[Any]:
 def open_lines(path: Path, context: Context, stage: str) -> Iterator[Iterator[str]]:
     try:
         with open_bytes(path, context, stage) as file, io.TextIOWrapper(file, "utf-8-sig") as text:
-            yield _lines(text)
+            yield chain.from_iterable(_runs_of_lines(text))
     except UnicodeDecodeError:
         raise CellcombError('The text is not UTF-8. Save it as UTF-8 ("CSV UTF-8" in Excel).') from None
 
 
-def _lines(text: io.TextIOWrapper) -> Iterator[str]:
-    while line := text.readline(LONGEST_LINE):
-        if len(line) == LONGEST_LINE:
+def _runs_of_lines(text: io.TextIOWrapper) -> Iterator[Iterator[str]]:
+    while start := text.read(BUFFER_BYTES):
+        rest = text.readline(LONGEST_LINE)
+        if len(rest) == LONGEST_LINE:
             raise CellcombError(f"A line is longer than {LONGEST_LINE:,} characters. Save the data as h5ad or MTX.")
-        yield line
+        yield io.StringIO(start + rest)
