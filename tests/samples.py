@@ -1,6 +1,7 @@
 """Small simulated inputs."""
 
 import anndata
+import flowio
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -26,3 +27,21 @@ def annotated(cells=300, genes=400, types=3, seed=0):
 def written(adata, path):
     adata.write_h5ad(path)
     return path
+
+
+def fcs_folder(folder, files=2, events=600):
+    """Flow cytometry of three populations, each bright in one marker. The files differ in channel order."""
+    folder.mkdir()
+    random = np.random.default_rng(0)
+    detectors = np.array(["Time", "FSC-A", "FITC-A", "PE-A", "APC-A", "BV421-A"])
+    markers = np.array(["", "", "CD3", "CD19", "CD14", "CD45"])
+    for number in range(files):
+        bright = np.eye(3, 4)[random.integers(3, size=events)] + [0, 0, 0, 1]
+        stains = bright * random.lognormal(9, 0.3, bright.shape) + random.normal(50, 60, bright.shape)
+        values = np.column_stack([np.arange(events), random.normal(9e4, 9e3, events), stains])
+        order = random.permutation(len(detectors))
+        with (folder / f"donor{number}.fcs").open("wb") as file:
+            flowio.create_fcs(
+                file, values[:, order].ravel().tolist(), detectors[order].tolist(), markers[order].tolist()
+            )
+    return folder

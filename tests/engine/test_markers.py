@@ -13,9 +13,8 @@ def markers_of(values, labels, is_sparse=True):
     names = np.arange(values.shape[1]).astype(str)
     matrix = InMemory(sparse.csr_array(values.T) if is_sparse else values.T)
     sizes = np.full(values.shape[1], 1 << 21)  # Two features at a time.
-    return find_markers(
-        FeatureIndex(matrix, names, names, sizes, lambda stored, cells: stored, False), labels, context()
-    )
+    index = FeatureIndex(matrix, names, names, sizes, lambda stored, cells: stored, False, np.arange(len(names)))
+    return find_markers(index, labels, context())
 
 
 @given(st.integers(0, 999), st.booleans(), st.booleans())

@@ -16,8 +16,10 @@ SUM, POSITIVE, RANKS = range(3)
 
 @dataclass(frozen=True)
 class Markers:
-    """Each array but `sizes` and the names is clusters by features."""
+    """The statistics are clusters by features."""
 
+    positions: Array
+    """Of the features, in their matrix."""
     ids: Array
     names: Array
     sizes: Array
@@ -58,6 +60,8 @@ class FeatureIndex:
     transform: Callable[[Array, Array], Array]
     """Normalises stored values, given the cell of each."""
     is_logged: bool
+    reported: Array
+    """The features whose statistics are kept."""
 
 
 def find_markers(index: FeatureIndex, labels: Array, context: Context) -> Markers:
@@ -76,13 +80,14 @@ def find_markers(index: FeatureIndex, labels: Array, context: Context) -> Marker
         return tallies
 
     tallies = np.concatenate(list(context.map(tally, _runs_of_features(index.stored_by_feature), "Finding markers"))).T
+    tallies = tallies[:, :, index.reported]
     inside, outside = sizes[:, None].astype(float), (sizes.sum() - sizes)[:, None]
     wins = tallies[RANKS] - inside * (inside + 1) / 2
     auc = np.divide(wins, inside * outside, out=np.full(wins.shape, 0.5), where=outside > 0)
     mean = tallies[SUM] / inside
     change = _log2_fold_change(mean, _mean_elsewhere(mean, sizes), index.is_logged)
     figures = (array.astype(np.float32, order="C") for array in (mean, tallies[POSITIVE] / inside, change, auc))
-    return Markers(index.ids, index.names, sizes, *figures)
+    return Markers(index.reported, index.ids[index.reported], index.names[index.reported], sizes, *figures)
 
 
 def _runs_of_features(stored: Array) -> list[tuple[int, int]]:

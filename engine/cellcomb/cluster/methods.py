@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from cellcomb.cluster import costal, kmeans, leiden, phenograph
+from cellcomb.cluster import costal, kmeans, leiden, phenograph, specter
 from cellcomb.cluster.method import Method
 from cellcomb.errors import CellcombError
 
 METHODS: dict[str, Method[Any]] = {
-    module.METHOD.name: module.METHOD for module in (kmeans, costal, leiden, phenograph)
+    module.METHOD.name: module.METHOD for module in (kmeans, specter, costal, leiden, phenograph)
 }
 DEFAULT_METHOD = "kmeans"
 

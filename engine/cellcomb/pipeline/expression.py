@@ -49,7 +49,10 @@ class Expression:
             raise CellcombError("Markers need counts or logged values, and this file has only scaled ones.")
         stored = self._by_feature()
         ids, names = self.features.ids, self.features.names
-        return FeatureIndex(stored, ids, names, stored.stored_by_row(), self._transform, self.values.is_expression)
+        # Channels such as time are no markers, unless they were clustered. Unclustered stains still are.
+        reported = np.union1d(np.delete(np.arange(len(ids)), self.values.assay.left_out), self.values.channels)
+        sizes = stored.stored_by_row()
+        return FeatureIndex(stored, ids, names, sizes, self._transform, self.values.is_expression, reported)
 
     def is_indexed(self) -> bool:
         return self.steps.cache.has(self.index_key)

@@ -1,0 +1,50 @@
+"""The `cellcomb` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from cellcomb.errors import CellcombError, explained
+from cellcomb_app.cli.terminal import printable
+
+COMMANDS = {
+    "run": "cluster one or more files",
+    "inspect": "say what a file holds, and what would be done with it",
+    "compare": "score the agreement of two label tables",
+    "assign": "give new cells the labels of a saved k-means run",
+    "runs": "list the saved runs",
+    "cache": "show or clear the cached steps",
+    "simulate": "write simulated counts with known cell types",
+}
+USER_ERROR, INTERRUPTED = 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    shared = argparse.ArgumentParser(prog="cellcomb", add_help=False, allow_abbrev=False)
+    shared.add_argument("--workspace", metavar="DIR", help="the folder of saved runs and cached steps")
+    known, rest = shared.parse_known_args(arguments)
+    name = rest.pop(0) if rest and rest[0] in COMMANDS else "desktop"
+    command = import_module(f"{__name__}.{name}")  # Each loads only what it needs, so that it starts quickly.
+    parser = argparse.ArgumentParser(
+        prog=f"cellcomb {name}" if name in COMMANDS else "cellcomb",
+        description=command.__doc__,
+        epilog=None if name in COMMANDS else _listing(),
+        parents=[shared],
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.declare(parser)
+    try:
+        with explained(""):
+            command.execute(parser.parse_intermixed_args(rest, known))
+    except CellcombError as error:
+        print(f"cellcomb: {printable(str(error))}", file=sys.stderr)
+        return USER_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return 0
+
+
+def _listing() -> str:
+    return "other commands:\n" + "\n".join(f"  cellcomb {name:<10}{summary}" for name, summary in COMMANDS.items())

@@ -1,0 +1,3 @@
+from cellcomb_app.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,72 @@
+"""Flags made from parameter declarations, and those that several commands share."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from cellcomb.context import Context
+from cellcomb.io.dataset import Dataset
+from cellcomb.io.open import open_dataset
+from cellcomb.io.options import OpenOptions
+from cellcomb.parameters import Setting
+from cellcomb.progress import Progress
+from cellcomb.resources import Resources
+from cellcomb.workspace import Workspace
+
+PREFIX = "setting:"
+
+
+def add_settings(parser: argparse.ArgumentParser, title: str, settings: Iterable[Setting]) -> None:
+    group = parser.add_argument_group(title)
+    for setting in settings:
+        default = "" if setting.default is None else f" Default: {setting.default}."
+        details: dict[str, Any] = {"type": setting.type, "metavar": setting.name.split("_")[-1].upper()}
+        if setting.choices:
+            details = {"choices": setting.choices}
+        elif setting.type is bool:
+            details = {"action": argparse.BooleanOptionalAction}
+        elif setting.many:
+            details = {"type": comma_separated, "metavar": "A,B,..."}
+        group.add_argument(
+            f"--{setting.name.replace('_', '-')}",
+            dest=PREFIX + setting.name,
+            default=argparse.SUPPRESS,
+            help=(setting.description + default).replace("%", "%%"),
+            **details,
+        )
+
+
+def comma_separated(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name.removeprefix(PREFIX): value for name, value in vars(arguments).items() if name.startswith(PREFIX)}
+
+
+def add_input(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="several files become one dataset")
+    add_settings(parser, "reading the file", OpenOptions.settings())
+    add_resources(parser)
+
+
+def add_resources(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("resources, which never change a result")
+    group.add_argument("--threads", type=int, metavar="N", help="Default: the cores that this process may use.")
+    group.add_argument("--memory", metavar="2GB", help="Default: three quarters of the memory that it may use.")
+
+
+def resources_of(arguments: argparse.Namespace) -> Resources:
+    return Resources.limited_to(arguments.threads, arguments.memory)
+
+
+def open_input(arguments: argparse.Namespace, report: Progress) -> tuple[Dataset, Workspace, Context]:
+    workspace, context = Workspace(arguments.workspace), Context(resources_of(arguments), report)
+    options = OpenOptions.picked_from(given_settings(arguments))
+    return open_dataset(arguments.files, options, workspace.cache, context), workspace, context
+
+
+def input_paths(arguments: argparse.Namespace) -> list[Path]:
+    table = given_settings(arguments).get("cell_table")
+    return [path for path in (*arguments.files, *([Path(table)] if table else [])) if path.exists()]

@@ -1,0 +1,98 @@
+"""Puts the views together, and serves them."""
+
+import threading
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+from panel.io.server import get_server
+
+from cellcomb_app import access, services
+from cellcomb_app.colouring import ACCENT
+from cellcomb_app.plots import hexbin
+from cellcomb_app.state.address import open_from_address, query_of
+from cellcomb_app.state.mapping import MapState
+from cellcomb_app.state.session import Session
+from cellcomb_app.views.compare import CompareView
+from cellcomb_app.views.controls import Controls
+from cellcomb_app.views.convergence import ConvergenceView
+from cellcomb_app.views.dataset import DatasetView
+from cellcomb_app.views.map import MapView
+from cellcomb_app.views.markers import MarkersView
+from cellcomb_app.views.runs import RunList
+from cellcomb_app.views.status import ErrorBanner, ProgressLine
+from cellcomb_app.views.sweep import SweepView
+from cellcomb_app.views.tab import TabView
+from cellcomb_assets import LOGO
+
+POLL_MILLISECONDS = 100
+THEME = {
+    mode: {
+        "palette": {"primary": {"main": colour}},
+        "typography": {"fontSize": 13, "button": {"textTransform": "none"}},
+    }
+    for mode, colour in (("light", ACCENT), ("dark", "#2B8CC9"))
+}
+
+
+def prepare_server() -> None:
+    pn.config.authorize_callback = access.authorize
+    services.current()
+    threading.Thread(target=hexbin.warm_up, daemon=True).start()
+
+
+def local_server(port: int) -> Any:
+    prepare_server()
+    server = get_server(
+        {"/": build_page}, port=port, address="127.0.0.1", title="cellcomb", start=False, ico_path="none"
+    )
+    server._tornado._websocket_origins = {f"{name}:{server.port}" for name in ("localhost", "127.0.0.1")}
+    server.start()
+    return server
+
+
+def build_page() -> Any:
+    session = Session(services.current())
+    map_state = MapState(session)
+    line = pmui.Divider(margin=(6, 0), sizing_mode="stretch_width")
+    body = pn.Row(MapView(map_state), _tabs(session, map_state), sizing_mode="stretch_both", styles={"min-height": "0"})
+    page = pmui.Page(
+        title="cellcomb",
+        logo=LOGO,
+        favicon=LOGO,
+        header=[ProgressLine(session)],
+        sidebar=[DatasetView(session), line, Controls(session), line.clone(), RunList(session)],
+        main=[ErrorBanner(session), body],
+        sidebar_width=300,
+        sidebar_variant="persistent",
+        busy_indicator=None,
+        theme_config=THEME,
+    )
+    location = pn.state.location
+    session.param.watch(lambda *_: location.param.update(search=query_of(session)), ["dataset", "shown"])
+    open_from_address(session, pn.state.session_args)
+    pn.state.onload(lambda: pn.state.add_periodic_callback(pn.io.hold()(session.poll), POLL_MILLISECONDS))
+    return page
+
+
+def _tabs(session: Session, map_state: MapState) -> Any:
+    views = {
+        "Convergence": ConvergenceView(session),
+        "Markers": MarkersView(map_state),
+        "Compare": CompareView(map_state),
+        "Sweep": SweepView(session),
+    }
+    panels = [pn.Column(view, sizing_mode="stretch_both", scroll="y-auto", visible=False) for view in views.values()]
+    bar = pmui.TabMenu(items=list(views), active=0, sizing_mode="stretch_width", margin=0)
+
+    def switch(*_: Any) -> None:
+        for position, (view, panel) in enumerate(zip(views.values(), panels, strict=True)):
+            panel.visible = position == bar.active
+            if isinstance(view, TabView):
+                view.set_open(panel.visible)
+
+    bar.param.watch(switch, "active")
+    switch()
+    return pn.Column(
+        bar, *panels, sizing_mode="stretch_both", styles={"min-width": "0", "max-width": "min(46%, 720px)"}
+    )

@@ -1,0 +1,227 @@
+"""The hexbin map: a Bokeh figure that bins its cells again whenever the view changes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from bokeh import events
+from bokeh.core.property.descriptors import UnsetValueError
+from bokeh.models import (
+    BasicTicker,
+    ColorBar,
+    ColumnDataSource,
+    HoverTool,
+    Label,
+    LinearColorMapper,
+    Range1d,
+    WheelZoomTool,
+)
+from bokeh.plotting import figure
+
+from cellcomb.arrays import Array
+from cellcomb_app.colouring import GREY, Categories, Numbers
+from cellcomb_app.plots.hexbin import Grid, Window
+from cellcomb_app.plots.tiles import NUMBER_PALETTE, CategoryPainter, Marks, NumberPainter
+
+MOST_SINGLE_CELLS = 300
+MOST_HIGHLIGHTED = 10_000
+COUNTED_CELLS = 50_000
+"""How many cells are in view is judged from this many, evenly spread."""
+FINEST_PIXELS, COARSEST_PIXELS = 7.0, 16.0
+DIMMED = 0.3
+NO_MARKS: dict[str, Any] = {name: [] for name in ("x", "y", "q", "r", "colour", "alpha", "hover")}
+
+
+class CellMap:
+    def __init__(self, name: str, *, linked_to: "CellMap | None" = None, **sizing: Any) -> None:
+        self.on_category: Callable[[Categories, int], None] = lambda categories, code: None
+        self._leader = linked_to
+        self._coordinates: Array | None = None
+        self._extent = (0.0, 1.0, 0.0, 1.0)
+        self._painter: CategoryPainter | NumberPainter = NumberPainter(None)
+        self._highlighted: tuple[Array, str] | None = None
+        self._marks: Marks | None = None
+        self._pixels = (540, 540)
+        self._is_zoomed = False
+        self.figure: Any = figure(
+            name=name,
+            x_range=linked_to.figure.x_range if linked_to else Range1d(0, 1),
+            y_range=linked_to.figure.y_range if linked_to else Range1d(0, 1),
+            tools=["pan", zoom := WheelZoomTool(zoom_on_axis=False), "reset"],
+            active_scroll=zoom,
+            x_axis_type=None,
+            y_axis_type=None,
+            outline_line_alpha=0.25,
+            toolbar_location="right",
+            toolbar_inner=True,
+            reset_policy="event_only",
+            min_border=2,
+            width=None,
+            **sizing,
+        )
+        self.figure.toolbar.update(logo=None, autohide=True)
+        self._add_glyphs(name)
+        self.figure.on_event(events.RangesUpdate, self._on_zoom)
+        self.figure.on_event(events.Reset, lambda _: (linked_to or self).fit())
+        self.figure.on_event(events.Tap, self._on_tap)
+        for side in ("inner_width", "inner_height"):
+            self.figure.on_change(side, lambda attr, old, new: self._on_resize())
+        self._followers: list[CellMap] = []
+        if linked_to:
+            linked_to._followers.append(self)
+
+    def show(
+        self,
+        coordinates: Array | None,
+        colouring: Categories | Numbers | None,
+        highlighted: tuple[Array, str] | None = None,
+    ) -> None:
+        """`highlighted` is some cells and their colour. New coordinates reset the zoom."""
+        painted = self._painter.categories if isinstance(self._painter, CategoryPainter) else self._painter.numbers
+        if coordinates is self._coordinates and colouring is painted and highlighted is self._highlighted:
+            return
+        if colouring is not painted:
+            self._painter = (
+                CategoryPainter(colouring) if isinstance(colouring, Categories) else NumberPainter(colouring)
+            )
+        self._colour_bar.visible = isinstance(colouring, Numbers)
+        if isinstance(colouring, Numbers):
+            self._colour_bar.color_mapper.update(low=colouring.limits[0], high=colouring.limits[1])
+        moved, self._coordinates, self._highlighted = coordinates is not self._coordinates, coordinates, highlighted
+        if moved and coordinates is not None and not self._leader:
+            self._extent = _extent(coordinates)
+            self.fit()
+        else:
+            self._draw()
+
+    def fit(self) -> None:
+        window, self._is_zoomed = Window.around(self._extent, *self._pixels), False
+        self.figure.x_range.update(start=window.left, end=window.right)
+        self.figure.y_range.update(start=window.bottom, end=window.top)
+        self._draw_all()
+
+    def _add_glyphs(self, name: str) -> None:
+        plot = self.figure
+        self._hexagons = ColumnDataSource(dict(NO_MARKS), name=f"{name} hexagons")
+        self._cells = ColumnDataSource(dict(NO_MARKS), name=f"{name} cells")
+        self._on_top = ColumnDataSource({"x": [], "y": []}, name=f"{name} highlighted")
+        self._names = ColumnDataSource({"x": [], "y": [], "text": []}, name=f"{name} names")
+        paint = {"fill_color": "colour", "fill_alpha": "alpha", "line_color": None}
+        self._tiles = plot.hex_tile("q", "r", source=self._hexagons, scale=0.96, **paint)
+        cells = plot.scatter("x", "y", source=self._cells, size=8, **paint)
+        self._top_points = plot.scatter("x", "y", source=self._on_top, size=5, line_color="#202124", line_width=0.4)
+        self.names = plot.text(
+            source=self._names,
+            text_align="center",
+            text_baseline="middle",
+            text_font_size="11px",
+            text_font_style="bold",
+            text_color="#202124",
+            background_fill_color="white",
+            background_fill_alpha=0.8,
+            padding=(3, 1),
+            border_radius=4,
+        )
+        plot.add_tools(HoverTool(renderers=[self._tiles, cells], tooltips="@hover", visible=False, limit=1))
+        self._colour_bar = ColorBar(
+            color_mapper=LinearColorMapper(list(NUMBER_PALETTE), low=0, high=1),
+            orientation="horizontal",
+            location="bottom_left",
+            width=140,
+            height=8,
+            padding=6,
+            margin=4,
+            visible=False,
+        )
+        self._colour_bar.ticker = BasicTicker(desired_num_ticks=3)
+        plot.add_layout(self._colour_bar)
+        self.hint = Label(
+            x=0,
+            y=0,
+            x_units="screen",
+            y_units="screen",
+            text_align="center",
+            text_color=GREY,
+            text_font_size="15px",
+            visible=False,
+        )
+        plot.add_layout(self.hint)
+
+    def _on_zoom(self, event: Any) -> None:
+        self.figure.x_range.update(start=event.x0, end=event.x1)
+        self.figure.y_range.update(start=event.y0, end=event.y1)
+        leader = self._leader or self
+        leader._is_zoomed = True
+        leader._draw_all()
+
+    def _on_resize(self) -> None:
+        try:
+            pixels = (self.figure.inner_width, self.figure.inner_height)
+        except UnsetValueError:  # The browser sends one side before the other.
+            return
+        if min(pixels) > 20 and pixels != self._pixels:
+            self._pixels = pixels
+            self.hint.update(x=pixels[0] / 2, y=pixels[1] / 2)
+            if self._leader or self._is_zoomed:
+                self._draw()
+            else:
+                self.fit()
+
+    def _on_tap(self, event: Any) -> None:
+        marks, window = self._marks, self._window()
+        if marks is None or not len(marks.x) or not isinstance(self._painter, CategoryPainter):
+            return
+        across = (marks.x - event.x) / (window.right - window.left) * window.width
+        distances = np.hypot(across, (marks.y - event.y) / (window.top - window.bottom) * window.height)
+        if distances.min() < COARSEST_PIXELS / 2 and (code := marks.code[distances.argmin()]) >= 0:
+            self.on_category(self._painter.categories, int(code))
+
+    def _window(self) -> Window:
+        x, y = self.figure.x_range, self.figure.y_range
+        return Window(x.start, x.end, y.start, y.end, *self._pixels)
+
+    def _draw_all(self) -> None:
+        for each in (self, *self._followers):
+            each._draw()
+
+    def _draw(self) -> None:
+        window, coordinates = self._window(), self._coordinates
+        if coordinates is None or not (window.left < window.right and window.bottom < window.top):
+            self._marks, self._hexagons.data, self._cells.data = None, dict(NO_MARKS), dict(NO_MARKS)
+            self._names.data, self._on_top.data = {"x": [], "y": [], "text": []}, {"x": [], "y": []}
+            return
+        stride = len(coordinates) // COUNTED_CELLS + 1
+        in_view = stride * int(window.holds(coordinates[::stride]).sum())
+        if (
+            in_view <= 3 * MOST_SINGLE_CELLS
+            and len(cells := np.flatnonzero(window.holds(coordinates))) <= MOST_SINGLE_CELLS
+        ):
+            self._marks = self._painter.cells(coordinates, cells)
+            self._hexagons.data, self._cells.data = dict(NO_MARKS), self._data(self._marks)
+        else:
+            # Hexagons shrink as cells grow in number, so that each holds a few.
+            pixels = 0.7 * np.sqrt(window.width * window.height / max(in_view, 1))
+            grid = Grid.over(window, float(np.clip(pixels, FINEST_PIXELS, COARSEST_PIXELS)))
+            self._marks = self._painter.hexagons(coordinates, grid)
+            q, r = grid.axial(*self._marks.places)  # type: ignore[misc]
+            self._tiles.glyph.update(size=grid.size, aspect_scale=grid.aspect_scale)
+            self._hexagons.data, self._cells.data = self._data(self._marks) | {"q": q, "r": r}, dict(NO_MARKS)
+        self._names.data = self._marks.names
+        self._draw_highlighted(coordinates, window)
+
+    def _data(self, marks: Marks) -> dict[str, Any]:
+        alpha = marks.alpha * DIMMED if self._highlighted else marks.alpha
+        return {"x": marks.x, "y": marks.y, "colour": marks.colour, "alpha": alpha, "hover": marks.hover}
+
+    def _draw_highlighted(self, coordinates: Array, window: Window) -> None:
+        cells, colour = self._highlighted or (np.empty(0, int), "black")
+        points = coordinates[cells]
+        points = points[window.holds(points)]
+        points = points[:: len(points) // (MOST_HIGHLIGHTED + 1) + 1]
+        self._top_points.glyph.update(fill_color=colour, size=5 if len(points) < 2000 else 3)
+        self._on_top.data = {"x": points[:, 0], "y": points[:, 1]}
+
+
+def _extent(coordinates: Array) -> tuple[float, float, float, float]:
+    x, y = (axis[np.isfinite(axis)] for axis in coordinates.T)
+    return (float(x.min()), float(x.max()), float(y.min()), float(y.max())) if len(x) and len(y) else (0, 1, 0, 1)

@@ -1,0 +1,1 @@
+"""What one browser tab is looking at. Nothing here builds a widget."""

@@ -1,0 +1,69 @@
+"""The agreement of every run and label column with every other, and the runs of a sweep."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement, pairwise
+
+import numpy as np
+
+from cellcomb.analysis.agreement import Contingency, ari, contingency, disagreement
+from cellcomb.arrays import Array
+from cellcomb.progress import Stage
+from cellcomb.runner import Runner
+from cellcomb.workspace.runs import Run
+from cellcomb_app.colouring import Categories
+from cellcomb_app.state.labelings import clusters_of, column_of
+
+MOST_GROUPS = 1000
+"""A column with more names single cells rather than groups."""
+
+Known = dict[tuple[str, str], float]
+
+
+@dataclass(frozen=True, eq=False)
+class Agreements:
+    labelings: list[Categories]
+    """The file's columns, and then the runs."""
+    columns: int
+    ari: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    first: Categories
+    second: Categories
+    table: Contingency
+    scores: dict[str, float]
+    disagreeing: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    runs: list[Run]
+    levels: list[Categories]
+    tables: list[Array]
+
+
+def agreements(runner: Runner, runs: list[Run], known: Known) -> Agreements:
+    """`known` holds the pairs of earlier calls on this dataset, and gains the new ones."""
+    dataset = runner.dataset
+    columns = (column_of(dataset, name) for name, column in dataset.columns.items() if column.is_labels)
+    labelings = [each for each in columns if isinstance(each, Categories) and 1 < len(each.names) <= MOST_GROUPS]
+    keys = [f"column {each.title}" for each in labelings] + [run.folder for run in runs]
+    labelings += [clusters_of(run, runner.workspace.runs) for run in runs]
+    values, pairs = np.empty((len(keys), len(keys))), list(combinations_with_replacement(range(len(keys)), 2))
+    for done, (row, column) in enumerate(pairs):
+        if (key := (keys[row], keys[column])) not in known:
+            runner.context.report(Stage("Comparing clusterings", done, len(pairs)))
+            known[key] = ari(labelings[row].codes, labelings[column].codes)
+        values[row, column] = values[column, row] = known[key]
+    return Agreements(labelings, len(keys) - len(runs), values)
+
+
+def pair_of(first: Categories, second: Categories) -> Pair:
+    table = contingency(first.codes, second.codes)
+    return Pair(first, second, table, table.scores(), np.flatnonzero(disagreement(first.codes, second.codes)))
+
+
+def sweep_of(runner: Runner, runs: list[Run]) -> Sweep:
+    levels = [clusters_of(run, runner.workspace.runs) for run in runs]
+    return Sweep(runs, levels, [contingency(coarse.codes, fine.codes).counts for coarse, fine in pairwise(levels)])

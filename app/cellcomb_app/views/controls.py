@@ -1,0 +1,88 @@
+"""The method, its parameters, and Run."""
+
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+
+from cellcomb.cluster.methods import METHODS
+from cellcomb.io.options import OpenOptions
+from cellcomb.recipe import ALL_FEATURES, AUTOMATIC_SPACE, COMMON_PARAMETERS
+from cellcomb_app import markup
+from cellcomb_app.forms import COMPACT, Form
+from cellcomb_app.state.session import Session
+from cellcomb_app.views.dataset import CHECKED_SETTINGS
+
+
+class Controls(pn.viewable.Viewer):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self._forms: dict[str, Form] = {}
+        titles = {method.title: name for name, method in METHODS.items()}
+        self._method = pmui.Select(label="Method", options=titles, value=session.method, **COMPACT)
+        self._method.param.watch(lambda _: self._on_method(), "value")
+        self._summary = markup.Text(margin=(0, 10))
+        self._main = pn.Row(sizing_mode="stretch_width", margin=(0, 6))
+        self._common = self._common_form()
+        self._advanced = pn.Column(sizing_mode="stretch_width", visible=False)
+        self._fold = pmui.Button(label="Advanced", icon="chevron_right", variant="text", size="small", margin=(0, 6))
+        self._fold.on_click(lambda _: self._show_advanced(not self._advanced.visible))
+        wide = {"sizing_mode": "stretch_width", "margin": (2, 4)}
+        self._run = pmui.Button(label="Run", icon="play_arrow", on_click=lambda _: session.run(), **wide)
+        self._cancel = pmui.Button(
+            label="Cancel", icon="stop", variant="outlined", on_click=lambda _: session.cancel(), **wide
+        )
+        self._run_all = pmui.Button(label="Run every method", variant="text", size="small", margin=(0, 6))
+        self._run_all.on_click(lambda _: session.run(list(METHODS)))
+        session.param.watch(lambda _: self._on_dataset(), "dataset")
+        session.param.watch(lambda _: self._enable(), "ticked")
+        self._on_method()
+        self._enable()
+
+    def __panel__(self) -> Any:
+        return pn.Column(
+            self._method,
+            self._summary,
+            self._main,
+            pn.Row(self._run, self._cancel, sizing_mode="stretch_width", margin=(0, 6)),
+            pn.Row(self._fold, pn.HSpacer(), self._run_all, sizing_mode="stretch_width"),
+            self._advanced,
+            sizing_mode="stretch_width",
+        )
+
+    def _common_form(self) -> Form:
+        """Made anew for each dataset, since one dataset's filters would be wrong for the next."""
+        groups = (group for group in COMMON_PARAMETERS if group is not OpenOptions)
+        settings = (setting for group in groups for setting in group.settings() if setting.name not in CHECKED_SETTINGS)
+        embeddings = self.session.dataset.embeddings if self.session.dataset else ()
+        return Form(settings, self._publish, options={"space": [AUTOMATIC_SPACE, ALL_FEATURES, *embeddings]})
+
+    def _on_dataset(self) -> None:
+        self._common = self._common_form()
+        self._on_method()
+
+    def _on_method(self) -> None:
+        method = METHODS[self._method.value]
+        if method.name not in self._forms:
+            self._forms[method.name] = Form(method.parameters.settings(), self._publish)
+        self._summary.set(markup.quiet(method.summary))
+        self._main.objects = self._forms[method.name].part(main=True)
+        for widget in self._main:
+            widget.margin = (6, 4)
+        self._show_advanced(self._advanced.visible)
+        self._publish()
+
+    def _show_advanced(self, visible: bool) -> None:
+        """Folded fields are not sent to the browser at all, which makes the page load sooner."""
+        fields = [*self._forms[self._method.value].part(main=False), *self._common.part(main=False)]
+        self._advanced.param.update(objects=fields if visible else [], visible=visible)
+        self._fold.icon = "expand_more" if visible else "chevron_right"
+
+    def _publish(self) -> None:
+        name, preparation = self._method.value, self.session.preparation | self._common.values()
+        self.session.param.update(method=name, parameters=self._forms[name].values(), preparation=preparation)
+
+    def _enable(self) -> None:
+        self._run.disabled = self._run_all.disabled = not self.session.can_run
+        self._cancel.disabled = not self.session.clustering_jobs()

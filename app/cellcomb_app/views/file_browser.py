@@ -1,0 +1,119 @@
+"""Picks files on the computer that runs the server. Data is opened by path, and never uploaded."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+
+from cellcomb.errors import CellcombError, explained
+from cellcomb_app import markup
+from cellcomb_app.access import data_root, permitted
+from cellcomb_app.forms import COMPACT
+from cellcomb_assets import DEMO
+
+MOST_ENTRIES = 300
+FOLDER_SUFFIXES = (".fcs", ".fcs.gz", ".lmd", ".mtx", ".mtx.gz", ".zgroup", "zarr.json", "assays.h5")
+"""A folder that holds one of these is a dataset itself."""
+
+
+class FileBrowser(pn.viewable.Viewer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._folder = data_root() or Path.cwd()
+        self._chosen: list[str] = []
+        self._then: Callable[[tuple[str, ...]], None] = lambda files: None
+        self._path = pmui.TextInput(
+            label="Folder or file", helper_text="Type or paste a path, and press Enter.", **COMPACT
+        )
+        self._path.param.watch(lambda _: self._visit(self._path.value_input.strip().strip("\"'")), "enter_pressed")
+        self._entries = pmui.MenuList(highlight=False, sizing_mode="stretch_width", margin=0, css_classes=["files"])
+        self._entries.on_click(self._on_entry)
+        self._note = markup.Text()
+        self._several = pmui.Checkbox(label="Join several files", size="small", align="center", margin=(0, 10))
+        self._several.param.watch(lambda _: self._list(), "value")
+        self._open = pmui.Button(size="small", align="center", on_click=lambda _: self._finish(self._targets()))
+        self._demo = pmui.Button(label="Open the demo", variant="text", size="small", align="center")
+        self._demo.on_click(lambda _: self._finish((str(DEMO),)))
+        self._dialog = pmui.Dialog(
+            self._path,
+            pn.Column(self._entries, height=340, scroll="y-auto", sizing_mode="stretch_width"),
+            self._note,
+            pn.Row(self._several, pn.HSpacer(), self._demo, self._open, sizing_mode="stretch_width"),
+            show_close_button=True,
+            close_on_click=True,
+            width_option="sm",
+            margin=0,
+        )
+
+    def __panel__(self) -> Any:
+        return self._dialog
+
+    def ask(self, title: str, then: Callable[[tuple[str, ...]], None], *, for_dataset: bool) -> None:
+        self._then, self._chosen, self._several.value = then, [], False
+        self._several.visible = self._demo.visible = for_dataset
+        self._visit(str(self._folder))
+        self._dialog.param.update(title=title, open=True)
+
+    def _on_entry(self, entry: dict[str, Any]) -> None:
+        self._visit(os.path.normpath(self._folder / entry["label"]))
+
+    def _visit(self, text: str) -> None:
+        try:
+            with explained(""):
+                path = permitted(self._folder / Path(text).expanduser())
+                if path.is_dir():
+                    next(path.iterdir(), None)  # An unreadable folder is refused before it becomes the current one.
+                    self._folder = path
+                    self._list()
+                else:
+                    path.stat()
+                    self._pick(str(path))
+        except CellcombError as error:
+            self._note.set(markup.problem(str(error)))
+
+    def _pick(self, file: str) -> None:
+        if not self._several.value:
+            self._folder = Path(file).parent
+            self._finish((file,))
+            return
+        self._chosen = (
+            [each for each in self._chosen if each != file] if file in self._chosen else [*self._chosen, file]
+        )
+        self._list()
+
+    def _targets(self) -> tuple[str, ...]:
+        return tuple(self._chosen) if self._several.value else (str(self._folder),)
+
+    def _finish(self, files: tuple[str, ...]) -> None:
+        self._dialog.open = False
+        self._then(files)
+
+    def _list(self) -> None:
+        everything = list(os.scandir(self._folder))
+        entries = sorted(
+            (entry for entry in everything if not entry.name.startswith(".") and entry.name.isprintable()),
+            key=lambda entry: (not entry.is_dir(), entry.name.casefold()),
+        )
+        is_top = self._folder in (data_root(), self._folder.parent)
+        up = [] if is_top else [{"label": "..", "icon": "arrow_upward"}]
+        self._entries.items = up + [
+            {"label": entry.name, "icon": self._icon(entry)} for entry in entries[:MOST_ENTRIES]
+        ]
+        self._path.param.update(value=str(self._folder), value_input=str(self._folder))
+        more = f"The first {MOST_ENTRIES} of {len(entries):,} are listed. Type the name of another."
+        self._note.set(markup.quiet(more if len(entries) > MOST_ENTRIES else ""))
+        if self._several.value:
+            self._open.param.update(label=f"Open {len(self._chosen)} files", visible=bool(self._chosen))
+        else:
+            is_dataset = any(entry.name.lower().endswith(FOLDER_SUFFIXES) for entry in everything)
+            self._open.param.update(label="Open this folder", visible=is_dataset and self._several.visible)
+
+    def _icon(self, entry: os.DirEntry[str]) -> str:
+        if entry.is_dir():
+            return "folder"
+        if self._several.value:
+            return "check_box" if entry.path in self._chosen else "check_box_outline_blank"
+        return "description"

@@ -1,0 +1,127 @@
+"""The map, and what chooses its layout and colours."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import panel as pn
+import panel_material_ui as pmui
+
+from cellcomb_app import markup
+from cellcomb_app.colouring import GREY, Categories
+from cellcomb_app.forms import COMPACT
+from cellcomb_app.plots.cell_map import MOST_HIGHLIGHTED, CellMap
+from cellcomb_app.plots.tiles import MISSING, shortened
+from cellcomb_app.state.mapping import GENE, MapState
+
+MOST_KEYS = 60
+
+
+class MapView(pn.viewable.Viewer):
+    def __init__(self, state: MapState) -> None:
+        super().__init__()
+        self.state = state
+        field = COMPACT | {"margin": (8, 4, 2, 4)}
+        self._layout = pmui.Select(label="Map", **field)
+        self._colour = pmui.Select(label="Colour by", **field)
+        self._gene = pmui.AutocompleteInput(
+            label="Gene", lazy_search=True, case_sensitive=False, restrict=False, min_characters=1, **field
+        )
+        self._is_syncing = False
+        self._on_choice(self._layout, state.choose_layout)
+        self._on_choice(self._colour, state.choose_colour)
+        self._on_choice(self._gene, state.colour_by_gene)
+        self._first = CellMap("map", sizing_mode="stretch_both")
+        self._first.hint.text = "Press Run, and the cells appear here."
+        self._second = CellMap("second map", linked_to=self._first, sizing_mode="stretch_both")
+        self._first.on_category = self._second.on_category = state.highlight_category
+        self._panes = [
+            pn.pane.Bokeh(each.figure, sizing_mode="stretch_both", margin=(2, 4))
+            for each in (self._first, self._second)
+        ]
+        self._caption = markup.Text(margin=(2, 6), css_classes=["caption"])
+        self._legend = markup.Text(margin=(0, 6, 4, 6), styles={"max-height": "58px", "overflow-y": "auto"})
+        self._buttons = {
+            "sampled": self._button("Fit on all cells", lambda: state.load_umap(full=True)),
+            "highlight": self._button("Clear highlight", lambda: state.param.update(highlight=None)),
+            "pair": self._button("One map", state.close_pair),
+        }
+        state.param.watch(lambda *_: self._draw(), ["layout", "colouring", "second_colouring", "highlight", "caption"])
+        state.param.watch(lambda *_: self._sync_choices(), ["layout_choice", "colour_choice", "qc_columns"])
+        state.session.param.watch(lambda *_: self._on_data(), ["dataset", "shown"], precedence=1)
+        self._on_data()
+        self._draw()
+
+    def __panel__(self) -> Any:
+        return pn.Column(
+            pn.Row(self._layout, self._colour, self._gene, sizing_mode="stretch_width"),
+            *self._panes,
+            pn.Row(self._caption, *self._buttons.values(), sizing_mode="stretch_width"),
+            self._legend,
+            sizing_mode="stretch_both",
+            styles={"min-width": "0"},
+        )
+
+    def _on_choice(self, widget: Any, choose: Callable[[str], None]) -> None:
+        def changed(event: Any) -> None:
+            if event.new and not self._is_syncing:
+                choose(event.new)
+
+        widget.param.watch(changed, "value")
+
+    def _button(self, label: str, action: Any) -> Any:
+        return pmui.Button(
+            label=label, on_click=lambda _: action(), size="small", variant="text", margin=0, visible=False
+        )
+
+    def _on_data(self) -> None:
+        features = self.state.features()
+        self._gene.param.update(
+            options=[] if features is None else sorted(set(features.names.tolist())), disabled=features is None
+        )
+        self._sync_choices()
+
+    def _sync_choices(self) -> None:
+        state, self._is_syncing = self.state, True
+        try:
+            self._layout.param.update(options=state.layout_options(), value=state.layout_choice)
+            self._colour.param.update(options=state.colour_options(), value=state.colour_choice)
+        finally:
+            self._is_syncing = False
+        if not state.colour_choice.startswith(GENE):
+            self._gene.value = ""
+
+    def _draw(self) -> None:
+        state = self.state
+        coordinates = state.layout.coordinates if state.layout else None
+        highlighted = (state.highlight.cells, state.highlight.colour) if state.highlight else None
+        is_pair = state.second_colouring is not None
+        self._first.hint.visible = state.layout is None
+        self._first.show(coordinates, state.colouring, highlighted)
+        self._second.show(coordinates if is_pair else None, state.second_colouring, highlighted)
+        self._panes[1].visible = is_pair
+        for name, visible in (("sampled", state.is_sampled), ("highlight", bool(highlighted)), ("pair", is_pair)):
+            self._buttons[name].visible = visible
+        self._caption.set(markup.quiet(" ".join(self._sentences())))
+        is_keyed = isinstance(state.colouring, Categories) and state.layout and not is_pair
+        self._legend.set(*(_keys(state.colouring) if is_keyed else ()))
+
+    def _sentences(self) -> Iterator[str]:
+        state = self.state
+        yield state.caption
+        if state.second_colouring:
+            yield f"Above: {state.colouring.title}. Below: {state.second_colouring.title}."
+        elif state.colouring and state.layout:
+            yield f"Coloured by {state.colouring.title}."
+        if state.highlight:
+            cells = len(state.highlight.cells)
+            sampled = f", of which a sample of up to {MOST_HIGHLIGHTED:,} is drawn" if cells > MOST_HIGHLIGHTED else ""
+            yield f"{state.highlight.title}: {cells:,} cells{sampled}."
+
+
+def _keys(categories: Categories) -> Iterator[markup.Markup]:
+    sizes = categories.sizes
+    for code in np.flatnonzero(sizes)[:MOST_KEYS]:
+        yield markup.key(categories.colours[code], shortened(categories.names[code], 30), f"({sizes[code]:,})")
+    if missing := len(categories.codes) - sizes.sum():
+        yield markup.key(GREY, MISSING, f"({missing:,})")

@@ -1,0 +1,78 @@
+"""One method at several values of k or resolution."""
+
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+
+from cellcomb.cluster.methods import METHODS
+from cellcomb_app import markup
+from cellcomb_app.forms import COMPACT
+from cellcomb_app.plots.flows import split_tree, sweep_curve
+from cellcomb_app.state.comparison import Sweep, sweep_of
+from cellcomb_app.state.session import Session
+from cellcomb_app.views.tab import TabView
+
+SUGGESTED_VALUES = {"clusters": "2, 4, 6, 8, 10, 12, 15, 20", "resolution": "0.1, 0.2, 0.4, 0.8, 1.2, 2"}
+AXES = {"clusters": "k", "resolution": "Resolution"}
+
+
+class SweepView(TabView):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "runs", "shown")
+        self._values = pmui.TextInput(**COMPACT | {"margin": (8, 4, 2, 10)})
+        self._start = pmui.Button(label="Run the sweep", size="small", align="center", on_click=self._run)
+        self._note = markup.Text()
+        self._curve, self._tree = (
+            pn.pane.HoloViews(sizing_mode="stretch_width", linked_axes=False, margin=(0, 10)) for _ in range(2)
+        )
+        session.param.watch(lambda _: self._on_method(), "method")
+        session.param.watch(lambda _: self._start.param.update(disabled=not session.can_run), "ticked")
+        self._on_method()
+
+    def __panel__(self) -> Any:
+        top = pn.Row(self._values, self._start, sizing_mode="stretch_width")
+        return pn.Column(top, self._note, self._curve, self._tree, sizing_mode="stretch_width")
+
+    def draw(self) -> None:
+        session = self.session
+        swept = [run for run in (*session.runs, *([session.shown.run] if session.shown else [])) if run.sweep]
+        runs = [run for run in session.runs if swept and run.sweep == swept[-1].sweep]
+        if len(runs) < 2:
+            session.requests.drop("sweep")
+            self._note.set(
+                markup.empty("A sweep runs the chosen method from coarse to fine, and shows how clusters split.")
+            )
+            self._curve.object = self._tree.object = None
+        else:
+            session.ask("sweep", "Sweep", lambda runner: sweep_of(runner, runs), self._draw_sweep)
+
+    def _on_method(self) -> None:
+        method = METHODS[self.session.method]
+        values = SUGGESTED_VALUES.get(method.granularity, "")
+        label = f"{AXES.get(method.granularity, method.granularity)} values for {method.title}"
+        self._values.param.update(label=label, value=values, value_input=values)
+
+    def _run(self, _: Any) -> None:
+        self.session.sweep(
+            [value.strip(",;") for value in self._values.value_input.replace(",", ", ").split() if value.strip(",;")]
+        )
+
+    def _draw_sweep(self, sweep: Sweep) -> None:
+        method = METHODS[sweep.runs[0].method]
+        axis, values = (
+            AXES.get(method.granularity, method.granularity),
+            [run.options[method.granularity] for run in sweep.runs],
+        )
+        if "WCSS" in sweep.runs[0].figures:
+            guide = "A good k is often where the within-cluster sum of squares (WCSS) stops falling fast."
+            self._curve.object = sweep_curve(axis, values, "WCSS", [run.figures["WCSS"] for run in sweep.runs])
+        else:
+            guide = ""
+            self._curve.object = sweep_curve(axis, values, "Clusters", [run.clusters for run in sweep.runs])
+        self._note.set(
+            markup.heading(method.title),
+            markup.quiet(f"{guide} In the tree, a cluster with several parents is unstable."),
+        )
+        titles = [f"#{run.number}: {value:g}" for run, value in zip(sweep.runs, values, strict=True)]
+        self._tree.object = split_tree(titles, sweep.levels, sweep.tables)

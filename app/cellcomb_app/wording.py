@@ -1,0 +1,11 @@
+"""Phrases that the page and the command line share."""
+
+from cellcomb.workspace.runs import Run
+
+
+def figures_of(run: Run) -> str:
+    """The run's measured figures that are single numbers."""
+    numbers = {name: value for name, value in run.figures.items() if isinstance(value, int | float)}
+    return "; ".join(
+        f"{name}: {value:,.0f}" if abs(value) >= 1000 else f"{name}: {value:.4g}" for name, value in numbers.items()
+    )

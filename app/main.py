@@ -1,0 +1,3 @@
+from cellcomb_app.page import build_page
+
+build_page().servable()

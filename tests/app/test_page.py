@@ -1,0 +1,254 @@
+"""The page in real Chromium, against a real server."""
+
+import re
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+from sklearn.metrics import adjusted_rand_score
+
+from cellcomb.cluster.methods import METHODS
+from tests import samples
+from tests.browser import App, served
+
+HEXAGONS = "model.data.q.length > 20"
+SCRIPT = '<img src=x onerror="window.ran=1">'
+
+
+@pytest.fixture(scope="module")
+def server(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    # The layer that users without OpenMP get, under which two threads in a parallel kernel abort the process.
+    with served(folder, environment={"NUMBA_THREADING_LAYER": "workqueue"}) as url:
+        yield url, folder / "server.log"
+
+
+@pytest.fixture
+def app(browser, server):
+    url, log = server
+    logged = len(log.read_text())
+    app = App(browser, url)
+    app.sees("summary", "pbmc700.h5ad")
+    yield app
+    app.page.close()
+    assert app.errors == []
+    assert [request for request in app.requests if not request.startswith((url, "data:", "blob:"))] == []
+    assert "Traceback" not in log.read_text()[logged:], log.read_text()[logged:]
+
+
+def factors(app, figure, axis):
+    return app.read(figure, f"model.{axis}_range.factors")
+
+
+def walk_to_the_comparison(app):
+    """Runs k-means twice, and returns the genes of the heatmap."""
+    app.run()
+    app.until("curve 0 points", "model.data.y.length > 1 && model.data.y[0] > model.data.y.at(-1)")
+    app.until("centroids", "model.data.x.length == 10")
+    app.until("map hexagons", HEXAGONS)
+    app.tab("Markers")
+    genes = factors(app, "markers", "y")
+    app.enter("Clusters", "4")
+    app.run()
+    app.tab("Compare")
+    app.until("ari", "model.x_range.factors.filter(name => name.startsWith('#')).length == 2")
+    return genes
+
+
+def test_the_demo_from_run_to_comparison(app):
+    assert "CD79A" in walk_to_the_comparison(app)
+    first_run = factors(app, "ari", "x")[1]
+    app.click("ari", first_run, "published_label")
+    app.sees("scores", f"published_label against {first_run} ")
+    app.until("contingency", "model.x_range.factors.length == 10 && model.y_range.factors.includes('CD19+ B')")
+
+    app.sees("caption", "UMAP. ")
+    app.enter("Gene", "cd79a")
+    app.sees("caption", "Coloured by CD79A")
+    app.choose("Colour by", "published_label")
+    app.until("map names", "model.data.text.includes('CD19+ B')")
+    x, y = app.read("map names", "['x', 'y'].map(axis => model.data[axis][model.data.text.indexOf('CD19+ B')])")
+    app.click("map", x, y)
+    app.until("map highlighted", "model.data.x.length == 95")
+    for _ in range(8):
+        app.page.mouse.wheel(0, -240)
+    app.until("map cells", "model.data.x.length > 0")
+    assert app.read("map hexagons", "model.data.q.length") == 0
+
+    app.tab("Markers")
+    app.page.get_by_label("Or paste genes").fill("ms4a1, NKG7\nnonesuch")
+    app.until("markers", "model.y_range.factors.length == 3 && model.y_range.factors.includes('MS4A1')")
+    expect(app.page.get_by_text("Not found: nonesuch")).to_be_visible()
+    assert app.page.evaluate("document.documentElement.scrollWidth") <= 1366
+
+
+def test_a_replay_goes_back_to_the_start_and_on_to_the_end(app, tmp_path):
+    app.open(samples.written(samples.annotated(seed=1), tmp_path / "replay.h5ad"))
+    app.run()
+    steps = app.read("curve 0 points", "model.data.x.length")
+    app.page.locator(".replay input").press("Home")
+    app.until("curve 0 points", "model.data.x.length == 1")
+    app.button("Replay").click()
+    app.until("curve 0 points", f"model.data.x.length == {steps} && {steps} > 1")
+
+
+def test_cell_ranger_with_antibodies_from_the_file_browser(app, real_data):
+    app.open(real_data / "formats" / "10x_h5" / "v3_pbmc1k_antibody_capture.h5")
+    app.sees("summary", "892 cells × 36,601 genes")
+    assert {"CD79A", "MS4A1"} & set(walk_to_the_comparison(app))
+
+
+def test_pbmc3k_shows_the_markers_of_its_b_cells(app, real_data):
+    path = real_data / "labelled" / "pbmc3k.h5ad"
+    app.open(path)
+    walk_to_the_comparison(app)
+    published, labels = anndata.read_h5ad(path).obs["label"], downloaded_labels(app)
+    known = published.notna().to_numpy()
+    app.sees("scores", f"{adjusted_rand_score(published[known], labels[known]):.3f}")
+    app.tab("Markers")
+    app.choose("Cluster", str(labels[(published == "B").to_numpy()].mode()[0]))
+    app.sees("marker-table", "AUC")
+    assert {"CD79A", "MS4A1"} & set(app.page.locator(".marker-table td:first-child").all_inner_texts()[:5])
+
+
+def downloaded_labels(app):
+    with app.page.expect_download() as download:
+        app.button("Labels as CSV").click()
+    return pd.read_csv(download.value.path())["cluster"]
+
+
+def test_every_method_runs_and_is_compared(app, real_data):
+    app.open(real_data / "labelled" / "baron_mouse1.h5ad")
+    app.button("Run every method").click()
+    app.sees("run-title", re.compile(rf"^#\d+ {list(METHODS.values())[-1].title}"))
+    app.until("curve 0", "model.title.text == 'Modularity'")
+    app.page.locator(".runs").get_by_text("Specter").click()
+    app.until("live heatmap values", "model.data.image.length == 1")
+    app.choose("Colour by", "Confidence")
+    app.sees("caption", "Coloured by Confidence")
+
+    app.tab("Compare")
+    app.until("ari", f"model.x_range.factors.length == {len(METHODS) + 1}")
+    for run in factors(app, "ari", "x")[1:]:
+        app.click("ari", run, "label")
+        app.sees("scores", f"label against {run} ")
+        scores = [float(score) for score in app.page.locator(".scores td").all_inner_texts()]
+        assert len(scores) == 6
+        assert min(scores) > 0.3
+    app.button("Alluvial").click()
+    app.until("alluvial", "true")
+    app.button("F1").click()
+    app.sees("populations", "beta")
+    app.button("Disagreeing cells").click()
+    app.until("map highlighted", "model.data.x.length > 0")
+    app.button("Two maps").click()
+    app.until("second map hexagons", HEXAGONS)
+    app.page.mouse.move(*app.position("map", *app.read("map highlighted", "[model.data.x[0], model.data.y[0]]")))
+    for _ in range(10):
+        app.page.mouse.wheel(0, -240)
+    app.until("second map cells", "model.data.x.length > 0")
+
+
+def test_a_sweep_draws_its_curve_and_tree(app, tmp_path):
+    app.open(samples.written(samples.annotated(seed=2), tmp_path / "sweep.h5ad"))
+    app.tab("Sweep")
+    app.enter("k values", "2, 3, 5")
+    app.button("Run the sweep").click()
+    app.until("tree", "model.y_range.start > 2")
+    assert app.read("sweep", "model.left[0].axis_label") == "WCSS"
+
+
+def test_a_job_outlives_a_reload_and_can_be_cancelled(app, tmp_path):
+    noise = anndata.AnnData(np.random.default_rng(0).normal(size=(100_000, 20)).astype(np.float32))
+    app.open(samples.written(noise, tmp_path / "noise.h5ad"))
+    app.button("Advanced").click()
+    for label, value in (("Clusters", "200"), ("Starts", "1000"), ("Tolerance", "0"), ("Iteration limit", "100000")):
+        app.enter(label, value)
+    app.button("Run").click()
+    app.until("curve 0 points", "model.data.x.length > 2")
+    app.page.reload()
+    app.sees("run-title", "Running Mini-batch k-means, k = 200")
+    app.until("curve 0 points", "model.data.x.length > 2")
+    app.button("Cancel").click()
+    app.sees("run-title", "press Run")
+    expect(app.button("Run")).to_be_enabled()
+
+
+def test_mistakes_give_one_message_and_leave_the_app_usable(app, tmp_path):
+    path = samples.written(samples.annotated(seed=3), tmp_path / "good.h5ad")
+    (tmp_path / "cut.h5ad").write_bytes(path.read_bytes()[:20_000])
+    app.open(path)
+    app.browse(tmp_path / "cut.h5ad")
+    expect(app.page.get_by_role("alert")).to_contain_text("cut.h5ad: ")
+    app.enter("Clusters", "301")
+    app.button("Run").click()
+    expect(app.page.get_by_role("alert")).to_contain_text("300")
+    app.enter("Clusters", "3")
+    app.run()
+    expect(app.page.get_by_role("alert")).to_have_count(0)
+
+
+def test_text_from_a_file_stays_text(app, tmp_path):
+    adata = samples.annotated(seed=4)
+    adata.var_names = [f"{SCRIPT}{gene}" for gene in range(adata.n_vars)]
+    adata.obs = pd.DataFrame({SCRIPT: adata.obs["type"].cat.rename_categories(lambda name: SCRIPT + name)})
+    adata.obsm[SCRIPT] = np.random.default_rng(0).random((adata.n_obs, 2))
+    app.open(samples.written(adata, tmp_path / "a&amp;b.h5ad"))
+    app.button("File check").click()
+    expect(app.page.get_by_text(f"Label columns: {SCRIPT}")).to_be_visible()
+    app.page.keyboard.press("Escape")
+    app.run()
+    app.choose("Colour by", SCRIPT)
+    app.sees("caption", f"Coloured by {SCRIPT}")
+    app.page.mouse.move(*app.position("map", *app.read("map names", "[model.data.x[0], model.data.y[0]]")))
+    expect(app.page.get_by_text(f"{SCRIPT}", exact=False).filter(has_text="%)")).to_be_visible()
+    app.tab("Markers")
+    app.choose("Cluster", "0")
+    app.sees("marker-table", SCRIPT)
+    app.tab("Compare")
+    app.button("F1").click()
+    app.sees("populations", SCRIPT)
+    app.enter("Gene", "<img src=x onerror=window.ran=1>")
+    expect(app.page.get_by_role("alert")).to_contain_text("<img")
+    assert app.page.evaluate("window.ran") is None
+    assert not [request for request in app.requests if request.endswith("/x")]
+
+
+def test_a_folder_of_fcs_files_to_a_costal_map_and_heatmap(app, tmp_path):
+    folder = samples.fcs_folder(tmp_path / "panel")
+    app.browse(folder)
+    app.button("Open this folder").click()
+    app.sees("summary", "1,200 cells")
+    app.choose("Method", "CosTaL")
+    app.run()
+    app.until("map hexagons", HEXAGONS)
+    app.tab("Markers")
+    genes = factors(app, "markers", "y")
+    assert {"CD3", "CD19", "CD14"} <= set(genes)
+    assert not {"Time", "FSC-A"} & set(genes)
+    app.choose("Colour by", "sample")
+    app.sees("caption", "Coloured by sample")
+
+
+def test_the_file_check_asks_what_it_cannot_tell_and_joins_a_table(app, tmp_path):
+    values, types = samples.counts(seed=5)
+    table = pd.DataFrame(values.toarray().astype(int)).add_prefix("x", axis=0).add_prefix("y", axis=1)
+    table.to_csv(tmp_path / "counts.csv")
+    pd.DataFrame({"cell": table.index, "type": [f"T{each}" for each in types]})[::-1].to_csv(
+        tmp_path / "types.csv", index=False
+    )
+    app.browse(tmp_path / "counts.csv")
+    expect(app.page.get_by_role("alert").first).to_contain_text("rows")
+    app.button("File check").click()
+    app.choose("Rows are", "cells")
+    app.sees("summary", "300 cells")
+    app.button("Add a table of cell labels…").click()
+    app.page.locator(".files").get_by_text("types.csv").click()
+    app.sees("summary", "File check has")
+    app.enter("Clusters", "3")
+    app.run()
+    app.tab("Compare")
+    app.sees("scores", "type against")
+    app.sees("scores", "1.000")

@@ -1,0 +1,144 @@
+"""A real server, and a real Chromium that uses its page as a person would."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE = int(os.environ.get("P", 240_000))
+"""Milliseconds. With empty caches, a first run compiles its kernels."""
+
+CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+FIND_VIEW = """name => [...Bokeh.index.all_views()].find(view => view.model.name == name)"""
+
+expect.set_options(timeout=PATIENCE)
+
+
+def find_chromium():
+    names = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
+    return os.environ.get("CELLCOMB_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=CHROMIUM_FLAGS)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+@contextmanager
+def process(command, log, **options):
+    """Ends the process, and its children, afterwards."""
+    with Path(log).open("w") as errors:
+        started = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True, **options)
+    with started:
+        try:
+            yield started
+        finally:
+            family = psutil.Process(started.pid).children(recursive=True) if started.poll() is None else []
+            started.kill()
+            for child in family:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+
+
+@contextmanager
+def served(folder, *arguments, environment=None):
+    """Yields the URL of the app, whose workspace and log are in `folder`."""
+    command = [
+        sys.executable,
+        "-m",
+        "cellcomb_app.cli",
+        "--no-browser",
+        "--port",
+        "0",
+        "--workspace",
+        folder / "workspace",
+    ]
+    with process([*command, *arguments], folder / "server.log", env=os.environ | (environment or {})) as server:
+        address = re.search(r"http://\S+", server.stdout.readline())
+        assert address, (folder / "server.log").read_text()
+        yield address.group()
+
+
+class App:
+    def __init__(self, browser, url, **options):
+        self.page = browser.new_page(viewport={"width": 1366, "height": 768}, **options)
+        self.page.set_default_timeout(PATIENCE)
+        self.requests, self.errors = [], []
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.goto(url)
+        expect(self.button("Open…")).to_be_visible()
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(name)}$"))
+
+    def text(self, css_class):
+        return self.page.locator(f".{css_class} div").first
+
+    def sees(self, css_class, text):
+        expect(self.text(css_class)).to_contain_text(text)
+
+    def browse(self, folder):
+        self.button("Open…").click()
+        self.enter("Folder or file", str(folder))
+
+    def open(self, path):
+        self.browse(path.parent)
+        self.page.locator(".files").get_by_text(path.name, exact=True).click()
+        self.sees("summary", path.name)
+
+    def enter(self, label, text):
+        field = self.page.get_by_label(re.compile(rf"^{re.escape(label)}")).locator("visible=true").first
+        field.fill(text)
+        field.press("Enter")
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=re.compile(rf"^{re.escape(label)}")).first.click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+
+    def run(self):
+        """Presses Run, and waits until the new run is the one shown."""
+        before = self.text("run-title").text_content().split(" ")[0]
+        self.button("Run").click()
+        self.sees("run-title", re.compile(rf"^(?!{before} )#"))
+
+    def tab(self, name):
+        self.page.get_by_role("tab", name=name).click()
+
+    def until(self, name, condition):
+        """Waits until a JavaScript condition holds of `model`, the Bokeh model of that name."""
+        self.page.wait_for_function(
+            f"name => {{ const model = window.Bokeh?.documents[0]?.get_model_by_name(name); return model && ({condition}) }}",
+            arg=name,
+        )
+
+    def read(self, name, expression):
+        self.until(name, "true")
+        return self.page.evaluate(
+            f"name => {{ const model = Bokeh.documents[0].get_model_by_name(name); return {expression} }}", name
+        )
+
+    def position(self, figure, x, y):
+        """Where on the screen a point of a figure is."""
+        self.page.wait_for_function(f"name => ({FIND_VIEW})(name)?.frame.bbox.width > 20", arg=figure)
+        return self.page.evaluate(
+            f"""([name, x, y]) => {{
+                const view = ({FIND_VIEW})(name), box = view.canvas_view.el.getBoundingClientRect()
+                return [box.x + view.frame.x_scale.compute(x), box.y + view.frame.y_scale.compute(y)]
+            }}""",
+            [figure, x, y],
+        )
+
+    def click(self, figure, x, y):
+        self.page.mouse.click(*self.position(figure, x, y))
