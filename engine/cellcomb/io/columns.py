@@ -56,7 +56,7 @@ def labels_from(values: Any) -> Labels:
     if numeric:
         return labels_from_codes(codes, distinct)
     names = text_from(distinct)
-    order = np.array(sorted(range(len(names)), key=lambda place: _natural_key(names[place])), np.int64)
+    order = np.array(sorted(range(len(names)), key=lambda place: _natural_key(str(names[place]))), np.int64)
     return labels_from_codes(np.append(np.argsort(order), -1)[codes], names[order])
 
 

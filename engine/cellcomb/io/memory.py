@@ -24,6 +24,7 @@ from cellcomb.io.hdf5.guard import Watched
 from cellcomb.io.hdf5.h5ad import layout_of
 from cellcomb.io.hdf5.hdf5_tree import open_hdf5
 from cellcomb.io.hdf5.layout import Layout, Opening, Sample
+from cellcomb.io.hdf5.sparse import check_indices
 from cellcomb.io.hdf5.tables import Cells, Field, Table
 from cellcomb.io.identity import digest, identify
 from cellcomb.io.options import OpenOptions
@@ -100,11 +101,14 @@ def _held(values: Any) -> Layout | None:
 
 class _Held:
     def __init__(self, values: Any) -> None:
-        self.values = values if sparse.issparse(values) else np.asarray(values)
+        self.values: Any = values if sparse.issparse(values) else np.asarray(values)
         if self.values.dtype.kind not in "biuf":
             raise CellcombError(f"A matrix holds {self.values.dtype} values. Convert it to numbers.")
         self.shape, self.stored_values = self.values.shape, int(self.values.size)
         self._matrix: Matrix | None = None
+        if sparse.issparse(values) and values.format in ("csr", "csc"):
+            # SciPy does not check indices, and a kernel would write wherever they point.
+            check_indices(values.indices[: values.nnz], self.shape[values.format == "csr"], "a matrix")
 
     def open(self, context: Context) -> Matrix:
         if self._matrix is None:

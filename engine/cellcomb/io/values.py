@@ -23,6 +23,7 @@ HIGHEST_FLOW = 1.2 * (1 << 18)
 
 _METAL = re.compile(r"[A-Z][a-z]?\(?\d{2,3}\)?D[id]\b|(?<!\d)1[4-7]\d_?(Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu)")
 _OPTICAL = re.compile(r"^[FS]SC?([-_. ]|$)|^FL\d+[-_. ]|FITC|PerCP|\bBU?V\d{3}|Cy[57]|[ -]?Comp-|^(PE|APC)[-.][AH]$")
+_INSTRUMENT = re.compile(r"^([FS]SC([-_. ]?[AHW])?|(Event|Cell)[_ ]length)$", re.IGNORECASE)
 _ANTIGEN = re.compile(r"(?<![a-z])(CD\d+|HLA|Ig[ADEGM]|CCR\d|CXCR\d|Ly6|TCR|Ki-?67|p?STAT\d)", re.IGNORECASE)
 _NUMBERED = re.compile(r"(f|v|x|ch|channel|feature|marker)?[ _]?\d+", re.IGNORECASE)
 _ASK = "Say what they are (--kind)."
@@ -62,7 +63,7 @@ def judge_values(sample: Block, modality: Modality, feature_names: Iterable[str]
     values, names = cells.data, list(feature_names)
     narrow = max(cells.shape[1], len(names)) <= WIDEST_PANEL
     names = [str(name) for name in names] if narrow or modality == "cytometry" else []
-    named = modality != "protein" and (_share(names, _METAL) > 0.3 or _share(names, _OPTICAL) > 0.15)
+    named = modality != "protein" and _are_channels(names)
     if _is_centred(values) and not (modality == "cytometry" and values.max() > 1000):
         return Verdict("ready", "The values are centred on zero, as scaled values and components are.", scaled=True)
     if modality == "cytometry" or named:
@@ -76,6 +77,10 @@ def judge_values(sample: Block, modality: Modality, feature_names: Iterable[str]
 
 def _share(names: list[str], pattern: re.Pattern[str]) -> float:
     return sum(bool(pattern.search(name)) for name in names) / max(len(names), 1)
+
+
+def _are_channels(names: list[str]) -> bool:
+    return _share(names, _METAL) > 0.3 or _share(names, _OPTICAL) > 0.15 or _share(names, _INSTRUMENT) > 0
 
 
 def _is_whole(values: Array, tolerance: float = 0.0) -> Array:
@@ -110,7 +115,7 @@ def _has_even_steps(cells: Block) -> bool:
         if len(levels) > 1:
             steps = levels[1:] / levels[0]
             votes.append(_is_whole(steps, 2e-3).all() and steps[0] > 1.5)
-    return len(votes) >= 3 and sum(votes) > 0.6 * len(votes)
+    return len(votes) >= 3 and bool(np.mean(votes) > 0.6)
 
 
 def _judge_expression(cells: Block) -> Verdict:

@@ -16,6 +16,7 @@ from cellcomb.io.hdf5.guard import damaged
 from cellcomb.io.hdf5.layout import Layout, Opening, Sample
 from cellcomb.io.hdf5.tables import Cells
 from cellcomb.io.identity import digest
+from cellcomb.io.imported.channels import left_out
 from cellcomb.io.values import Verdict, judge_values
 from cellcomb.matrix.source import Matrix
 from cellcomb.matrix.views import select_columns
@@ -136,6 +137,7 @@ def _choice(
         kind=verdict.kind,
         kind_reason=verdict.reason,
         scaled=verdict.scaled,
+        left_out=left_out(features) if verdict.cytometry else (),
         obstacle=found.obstacle,
     )
     return _Choice(assay, found, verdict, part)
@@ -147,9 +149,9 @@ def _choose(choices: list[_Choice], question: str | None, opening: Opening) -> t
             if choice.assay.name == wanted:
                 return choice, f"{wanted} is used, as asked."
         names = ", ".join(choice.assay.name for choice in choices) or "none"
-        left_out = [note for note in opening.notes if note.startswith(f"The matrix {wanted} ")]
+        notes = [note for note in opening.notes if note.startswith(f"The matrix {wanted} ")]
         raise CellcombError(
-            left_out[0] if left_out else f"There is no matrix named {wanted!r}. Choose a matrix (--matrix): {names}."
+            notes[0] if notes else f"There is no matrix named {wanted!r}. Choose a matrix (--matrix): {names}."
         )
     if not choices or question:
         return None, question or "The file holds no matrix of cells by features."

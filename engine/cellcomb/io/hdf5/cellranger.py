@@ -91,7 +91,7 @@ def _add_latents(root: Group, matrix: Group, cells: Cells, opening: Opening) -> 
             return
         cells.columns["cell_probability"] = lazy_column(probability.values, False)
         if encoding := group.get("gene_expression_encoding") or group.get("latent_gene_encoding"):
-            cells.add_embedding("cellbender", DenseLayout(encoding, True, opening).rows)
+            cells.add_embedding("cellbender", DenseLayout(encoding, True, opening).embedding())
 
 
 def _joined(genomes: list[Found]) -> Found:

@@ -10,7 +10,7 @@ from cellcomb.context import Context
 from cellcomb.io.hdf5.guard import check_shape, damaged
 from cellcomb.io.hdf5.layout import MOST_SAMPLED_CELLS, REWRITE_STAGE, SAMPLE_COST, Opening, Sample
 from cellcomb.io.hdf5.tree import Group, Leaf, Numbers, put
-from cellcomb.io.values import SAMPLE_RUNS, WIDEST_PANEL, sample_bounds, sample_of
+from cellcomb.io.values import SAMPLE_RUNS, SAMPLE_VALUES, sample_bounds, sample_of
 from cellcomb.matrix.source import Block, Matrix, block_rows, split_by_block, stack_rows
 from cellcomb.matrix.stored import Packed, Stored, pack, write_stored
 from cellcomb.progress import Stage
@@ -30,12 +30,13 @@ class DenseRows(Matrix):
 
     def tile(self, numbers: Numbers, row: int, column: int, shape: tuple[int, int]) -> Array:
         """A rectangle of cells by features, in the order in memory that the file has."""
-        values = np.empty(shape if self.by_cell else shape[::-1], np.float32)
+        by_gene = self.by_cell and self.chunk[1] == 1 and self.chunk[0] > 1  # Each chunk is then one run in memory.
+        values = np.empty(shape if self.by_cell else shape[::-1], np.float32, "F" if by_gene else "C")
         numbers.fill((row, column) if self.by_cell else (column, row), values)
         return values if self.by_cell else values.T
 
     def read(self, start: int, stop: int) -> Block:
-        numbers = self.leaf if self.leaf.has_huge_chunks else self.leaf.numbers(Context())
+        numbers = self.leaf.numbers(Context())
         rows = max(min(stop, self.shape[0]) - start, 0)
         return np.ascontiguousarray(self.tile(numbers, start, 0, (rows, self.shape[1])))
 
@@ -70,6 +71,10 @@ class DenseLayout:
 
         return Stored(self.opening.rewritten(build, self.leaf.path, self.rows.by_cell))
 
+    def embedding(self) -> Matrix:
+        """Narrow enough to be read as it lies."""
+        return self.open(self.opening.context) if self.leaf.has_huge_chunks else self.rows
+
     def _tiles(self, context: Context) -> Iterator[Packed]:
         """Whole chunks, as many side by side as fit, so that each is inflated once and a row lies in few pieces."""
         (cells, features), (height, width) = self.shape, self.rows.chunk
@@ -80,7 +85,7 @@ class DenseLayout:
 
         def piece(origin: tuple[int, int]) -> Packed:
             shape = min(height, cells - origin[0]), min(width, features - origin[1])
-            return pack(self.rows.tile(numbers, *origin, shape), *origin)
+            return _pack(self.rows.tile(numbers, *origin, shape), *origin)
 
         origins = [(row, column) for row in range(0, cells, height) for column in range(0, features, width)]
         return context.map(piece, origins, REWRITE_STAGE)
@@ -90,7 +95,7 @@ class DenseLayout:
         for origin, stored in self.leaf.slabs(folder, context):
             context.report(Stage(REWRITE_STAGE, done, self.stored_values))
             put(values := np.empty(stored.shape, np.float32), stored)
-            yield pack(values, *origin) if self.rows.by_cell else pack(values.T, *origin[::-1])
+            yield pack(values, *origin) if self.rows.by_cell else _pack(values.T, *origin[::-1])
             done += stored.size
 
     def sample(self, context: Context) -> Sample:
@@ -98,30 +103,42 @@ class DenseLayout:
         if self.leaf.has_huge_chunks and self.stored_values:  # No value can be had without inflating them all.
             return Sample(sample_of(self.open(context), self.stored_values), every_feature)
         cells, features = self._sample_grid()
-        places = [(down, across) for down in cells for across in features]
-        parts = self.leaf.read_each(places if self.rows.by_cell else [place[::-1] for place in places])
-        grid = [part if self.rows.by_cell else part.T for part in parts]
-        stored = np.block([grid[start : start + len(features)] for start in range(0, len(grid), len(features))])
+        if features == [slice(None)] and self.rows.by_cell and cells[0].step is None:
+            stored = np.concatenate(self.leaf.read_each([(down,) for down in cells]))
+        else:
+            stored = np.block([[self._thinned(down, across) for across in features] for down in cells])
         put(values := np.empty(stored.shape, np.float32), stored)
         columns = np.concatenate([every_feature[across] for across in features])
         return Sample(values[:: len(values) // MOST_SAMPLED_CELLS + 1], columns)
+
+    def _thinned(self, down: slice, across: slice) -> Array:
+        """HDF5 is slow at steps, and inflates whole chunks anyway."""
+        run = slice(down.start, down.stop)
+        values = self.leaf.read(run, across) if self.rows.by_cell else self.leaf.read(across, run).T
+        return values[:: down.step].copy()
 
     def _sample_grid(self) -> tuple[list[slice], list[slice]]:
         """Runs of cells over all features where that is cheap; else a few chunks, spread both ways."""
         (cells, features), (height, width) = self.shape, self.rows.chunk
         if self.stored_values <= SAMPLE_COST // 4:
             return [slice(None)], [slice(None)]
-        height = min(height, cells) if self.leaf.chunks else 1
-        runs = min(SAMPLE_COST // (height * features), SAMPLE_RUNS)
-        if self.leaf.chunks is None or runs >= SAMPLE_RUNS:
-            if self.rows.by_cell or self.leaf.chunks:
-                return [slice(*run) for run in sample_bounds(cells, self.stored_values)], [slice(None)]
-            return _spread(cells, 1024, 4, 1024), _spread(features, 32, 8, 32)
-        if runs >= 4 or features <= WIDEST_PANEL:
-            return _spread(cells, height, max(runs, 2), max(SAMPLE_COST // 16 // features, 16)), [slice(None)]
-        down = min(-(-cells // height), 4)
-        across = max(2 * SAMPLE_COST // (down * height * width), 2)
+        height, width = min(height, cells), min(width, features)
+        bands = SAMPLE_COST // (height * features) if features // width <= 1000 else 0
+        if bands >= SAMPLE_RUNS:
+            return [slice(*run) for run in sample_bounds(cells, self.stored_values)], [slice(None)]
+        if bands >= 4:
+            return _spread(cells, height, bands, max(SAMPLE_VALUES // (bands * features), 16)), [slice(None)]
+        down = min(-(-cells // height), 3)
+        across = min(max(2 * SAMPLE_COST // (down * height * width), 2), 64)
         return _spread(cells, height, down, MOST_SAMPLED_CELLS // down), _spread(features, width, across, width)
+
+
+def _pack(values: Array, row: int, column: int) -> Packed:
+    """Values that lie by feature in memory are narrowed first, and turned when they are a quarter of the size."""
+    if values.flags.c_contiguous:
+        return pack(values, row, column)
+    arrays = {name: np.ascontiguousarray(array.T) for name, array in pack(values.T, row, column).arrays.items()}
+    return Packed(row, column, (values.shape[0], values.shape[1]), arrays)
 
 
 def _spread(length: int, step: int, count: int, most: int) -> list[slice]:

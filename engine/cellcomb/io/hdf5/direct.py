@@ -1,7 +1,7 @@
 """Reads an HDF5 array's bytes straight from the file, on any number of threads at once.
 
 h5py inflates under one lock, with zlib. Here it only lists the chunks; libdeflate inflates them and a kernel undoes
-the shuffle. Any other layout, and any chunk that does not inflate as expected, is left to h5py.
+the shuffle. Any other layout, and any chunk that libdeflate refuses, is left to h5py.
 """
 
 import math
@@ -37,7 +37,9 @@ def direct_reader(leaf: Leaf, source: Watched, dataset: Any, context: Context) -
     creation = dataset.id.get_create_plist()
     filters = [creation.get_filter(number) for number in range(creation.get_nfilters())]
     codes = [code for code, *_ in filters]
-    shuffled = codes == [SHUFFLE, GZIP] and filters[0][2] == (leaf.dtype.itemsize,)
+    shuffled = codes == [SHUFFLE, GZIP]
+    if shuffled and filters[0][2] != (leaf.dtype.itemsize,):
+        raise damaged(f"{leaf.path} is shuffled for values of another size")
     if not (shuffled or codes in ([], [GZIP])) or not (places := _list_chunks(leaf, source, dataset, context)):
         return None
     return Chunked(leaf, source, *places, bool(codes), shuffled and leaf.dtype.itemsize > 1, dataset.fillvalue)
@@ -56,35 +58,40 @@ def _list_chunks(leaf: Leaf, source: Watched, dataset: Any, context: Context) ->
     if math.prod(grid) > MOST_CHUNKS:
         raise beyond_limit(f"chunks in {leaf.path}", math.prod(grid), MOST_CHUNKS)
     offsets, sizes, seen = np.zeros(grid, np.int64), np.zeros(grid, np.int64), 0
+    # Some versions of HDF5 list wrong places after a user block, or where only the columns can grow.
+    doubtful = dataset.file.userblock_size or (dataset.maxshape[0] and dataset.maxshape[-1] is None)
 
     def note(chunk: Any) -> bool | None:
+        """True stops the listing."""
         nonlocal seen
         (row, column), seen = _as_two(chunk.chunk_offset, 0), seen + 1
-        if chunk.filter_mask or row >= rows or column >= columns or chunk.byte_offset + chunk.size > source.size:
-            return True
         place = row // height, column // width
+        in_file = 0 < chunk.size <= source.size - (chunk.byte_offset or source.size)
+        sound = in_file and row < rows and column < columns and not sizes[place] and chunk.filter_mask < 4
+        if not sound and not doubtful:  # h5py would give zeros for a chunk that the index has lost.
+            raise damaged(f"the index of the chunks of {leaf.path} contradicts itself")
+        if not sound or chunk.filter_mask:
+            return True
         offsets[place], sizes[place] = chunk.byte_offset, chunk.size
         if seen % 50_000 == 0:
             context.report(Stage("Listing the file's chunks", seen, offsets.size))
         return None
 
-    if not hasattr(dataset.id, "chunk_iter") or dataset.id.chunk_iter(note) or np.count_nonzero(sizes) != seen:
+    if not hasattr(dataset.id, "chunk_iter") or dataset.id.chunk_iter(note):
         return None
-    return (offsets, sizes) if _agrees(leaf, source, dataset, offsets, sizes) else None
+    return None if doubtful and not _agrees(leaf, source, dataset, offsets, sizes) else (offsets, sizes)
 
 
 def _agrees(leaf: Leaf, source: Watched, dataset: Any, offsets: Array, sizes: Array) -> bool:
-    """Some versions of HDF5 list wrong places after a user block, or where only the columns can grow."""
+    """Whether a few of the listed places hold the bytes that h5py finds for those chunks."""
     assert leaf.chunks
     written = np.flatnonzero(sizes)
-    if not len(written) or leaf.has_huge_chunks:
-        return dataset.file.userblock_size == 0 and (len(written) == 1 or dataset.maxshape == leaf.shape)
     with source.open() as file:
-        for number in np.unique(written[np.linspace(0, len(written) - 1, 5).astype(int)]):
+        for number in written[:: len(written) // 7 + 1]:
             origin = tuple(int(n) * side for n, side in zip(divmod(number, sizes.shape[1]), leaf.chunks, strict=False))
-            file.seek(offsets.flat[number])
+            file.seek(int(offsets.flat[number]))
             try:
-                if file.read(sizes.flat[number]) != dataset.id.read_direct_chunk(origin)[1]:
+                if file.read(int(sizes.flat[number])) != dataset.id.read_direct_chunk(origin)[1]:
                     return False
             except (OSError, RuntimeError):
                 return False
@@ -119,10 +126,6 @@ class Contiguous:
                 put(out[start : start + len(values)], values)
 
 
-class _Unexpected(Exception):
-    """A chunk is not what its array's filters promise."""
-
-
 @dataclass(frozen=True)
 class Chunked:
     leaf: Leaf
@@ -137,7 +140,7 @@ class Chunked:
         try:
             if out.size:
                 self._fill(*_as_two(origin, 0), out if out.ndim == 2 else out[:, None])
-        except (_Unexpected, deflate.DeflateError):
+        except deflate.DeflateError:
             self.leaf.fill(origin, out)
 
     def _fill(self, row: int, column: int, out: Array) -> None:
@@ -164,7 +167,7 @@ class Chunked:
             else:
                 chunks.append(deflate.zlib_decompress(stored, size) if self.deflated else stored)
             if len(chunks[-1]) != size:
-                raise _Unexpected
+                raise damaged(f"a chunk of {self.leaf.path} has the wrong length")
         return np.frombuffer(chunks[0] if len(chunks) == 1 else bytearray().join(chunks), np.uint8).reshape(-1, size)
 
     def _unwritten(self) -> Any:

@@ -65,6 +65,7 @@ def describe_features(table: Table, count: int) -> FeatureTable:
     genes = next((part.columns for part in parts if part.modality == "rna"), np.arange(count))
     by_genome = _groups(None if genomes is None else genomes[genes])
     by_genome.pop("", None)
+    modality: Modality | None
     if len(parts) == 1:
         modality, parts = parts[0].modality, []
     else:

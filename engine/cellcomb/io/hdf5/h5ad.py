@@ -109,7 +109,7 @@ def _element_names(root: Group, path: str, depth: int = 0) -> list[str]:
 def _embedding(node: Group | Leaf, opening: Opening) -> Matrix | None:
     if isinstance(node, Leaf):
         is_matrix = len(node.shape) == 2 and node.dtype.kind in "iuf"  # MuData keeps masks of cells here too.
-        return DenseLayout(node, True, opening).rows if is_matrix else None
+        return DenseLayout(node, True, opening).embedding() if is_matrix else None
     if node.word("encoding-type") == "dataframe":
         fields = list(_frame(node, opening).fields.values())
         return FieldMatrix(fields) if fields else None

@@ -35,7 +35,7 @@ def read_h5seurat(root: Group, opening: Opening) -> Contents:
                     layout = _layout(assay, slot, cells.count, opening)
                     features = optional_field(assay, _feature_lists(slot), layout.shape[1])
                     table = describe_features(Table(features), layout.shape[1])
-                    if all(found.name != label for found in matrices):
+                    if layout.shape[1] and all(found.name != label for found in matrices):  # Seurat keeps empty slots.
                         matrices.append(Found(label, layout, cells, table, modality, main))
     return Contents("h5Seurat", matrices, cells)
 
@@ -67,7 +67,7 @@ def _cells(root: Group, opening: Opening) -> Cells:
     for name in root.names_in("reductions"):
         with opening.optional(f"The embedding {name!r}"):
             stored = root.required(f"reductions/{name}/cell.embeddings")
-            cells.add_embedding(name, DenseLayout(stored, False, opening).rows)
+            cells.add_embedding(name, DenseLayout(stored, False, opening).embedding())
     return cells
 
 

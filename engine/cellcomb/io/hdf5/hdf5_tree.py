@@ -143,6 +143,12 @@ class Hdf5Leaf(Leaf):
                 self._numbers = direct_reader(self, self.source, dataset, context) or self
         return self._numbers
 
+    def absent_values(self) -> int:
+        with reading(self.path):
+            if self.chunks is None:
+                return 0 if self._dataset.id.get_storage_size() else self.shape[0]
+            return max(self.shape[0] - int(self._dataset.id.get_num_chunks()) * self.chunks[0], 0)
+
     def slabs(self, spool: Path, context: Context) -> Iterator[Slab]:
         reader = self.numbers(context)
         if isinstance(reader, Chunked) and reader.sizes.all():

@@ -43,7 +43,7 @@ def _cells(root: Group, count: int, opening: Opening) -> Cells:
     cells.add_columns(fields, opening)
     for leaf in arrays:
         with opening.optional(f"The embedding {leaf.name!r}"):
-            cells.add_embedding(leaf.name, DenseLayout(leaf, True, opening).rows)
+            cells.add_embedding(leaf.name, DenseLayout(leaf, True, opening).embedding())
     for name, axes in COORDINATES.items():
         if all(axis in cells.columns and fields[axis].numeric for axis in axes):
             cells.add_embedding(name, FieldMatrix([fields[axis] for axis in axes]))

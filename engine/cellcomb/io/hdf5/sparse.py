@@ -47,7 +47,7 @@ class SparseLayout:
         self.indptr = _checked_indptr(indptr.read(), self.stored_values, self.width, self.name)
         # A short last chunk may hold only zeros, which Zarr does not write.
         if max(self.data.absent_values(), self.indices.absent_values()) > 100:
-            raise damaged(f"some files of {self.name} are missing, as after a copy that did not finish")
+            raise damaged(f"some chunks of {self.name} are missing, as after a write or a copy that did not finish")
 
     def open(self, context: Context) -> Matrix:
         def build(folder: Path) -> None:
@@ -59,11 +59,12 @@ class SparseLayout:
         return Stored(self.opening.rewritten(build, self.name, "transposed"))
 
     def _lines(self, context: Context) -> Matrix:
-        data, indices = (
-            self._unpacked(leaf, dtype, context) if leaf.has_huge_chunks else leaf.numbers(context)
-            for leaf, dtype in ((self.data, np.float32), (self.indices, np.int32))
-        )
+        data, indices = (part.numbers(context) if isinstance(part, Leaf) else part for part in self._parts(context))
         return SparseRows(self.name, data, indices, self.indptr, self.width, self._grain())
+
+    def _parts(self, context: Context) -> list[Numbers]:
+        parts = (self.data, np.float32), (self.indices, np.int32)
+        return [self._unpacked(leaf, dtype, context) if leaf.has_huge_chunks else leaf for leaf, dtype in parts]
 
     def _grain(self) -> int:
         lengths = [leaf.chunks[0] for leaf in (self.data, self.indices) if leaf.chunks and not leaf.has_huge_chunks]
@@ -77,7 +78,8 @@ class SparseLayout:
             with (folder / "values.bin").open("wb") as file:
                 for origin, values in leaf.slabs(folder, context):
                     context.report(Stage(REWRITE_STAGE, origin[0], self.stored_values))
-                    put(converted := np.empty(len(values), dtype), values)
+                    converted: Array = np.empty(len(values), dtype)
+                    put(converted, values)
                     file.write(converted.data)
 
         path = self.opening.rewritten(build, leaf.path, "unpacked") / "values.bin"
@@ -85,15 +87,11 @@ class SparseLayout:
 
     def sample(self, context: Context) -> Sample:
         """Without listing chunks or compiling kernels, so that opening is quick."""
-        data, indices = (
-            self._unpacked(leaf, dtype, context) if leaf.has_huge_chunks else leaf
-            for leaf, dtype in ((self.data, np.float32), (self.indices, np.int32))
-        )
+        data, indices = self._parts(context)
         bounds, runs = self._sample_bounds(), []
         for start, stop in bounds:
             values, columns, indptr = _read_lines(data, indices, self.indptr[start : stop + 1])
-            if columns.size and not 0 <= columns.min() <= columns.max() < self.width:
-                raise _out_of_range(self.name)
+            check_indices(columns, self.width, self.name)
             runs.append(csr_block(values, columns, indptr, self.width))
         lines = stack_rows(runs)
         lines.sum_duplicates()
@@ -134,8 +132,10 @@ def _checked_indptr(stored: Array, values: int, width: int, name: str) -> Array:
     return indptr
 
 
-def _out_of_range(name: str) -> CellcombError:
-    return damaged(f"{name} has an index that is out of range")
+def check_indices(indices: Array, width: int, name: str) -> None:
+    """Read as unsigned, a negative index is too large."""
+    if indices.size and indices.view(f"u{indices.itemsize}").max() >= width:
+        raise damaged(f"{name} has an index that is out of range")
 
 
 def _read_lines(data: Numbers, indices: Numbers, offsets: Array) -> tuple[Array, Array, Array]:
@@ -158,8 +158,7 @@ class SparseRows(Matrix):
 
     def read(self, start: int, stop: int) -> Block:
         values, columns, indptr = _read_lines(self.data, self.indices, self.indptr[start : stop + 1])
-        if columns.view(np.uint32).max(initial=0) >= max(self.shape[1], 1):
-            raise _out_of_range(self.name)
+        check_indices(columns, self.shape[1], self.name)
         block = csr_block(values, columns, indptr, self.shape[1])
         if not self._without_repeats[start:stop].all():  # Later passes need not look again.
             if _has_repeats(columns.view(np.uint32), indptr, np.full(self.shape[1], -1, np.int32)):

@@ -102,7 +102,7 @@ def plain_field(leaf: Leaf | Group) -> Field:
 
 def _is_plain(dtype: np.dtype[Any]) -> bool:
     """HDF5's references and lists of varying length come as objects, as its strings do."""
-    marks = dtype.metadata or {}
+    marks = dict(dtype.metadata or {})
     return dtype.kind in "biufSUTO" and "ref" not in marks and marks.get("vlen", str) in (str, bytes)
 
 

@@ -99,7 +99,7 @@ class Leaf(Node):
         return self
 
     def absent_values(self) -> int:
-        """Of a list, how many values lie in chunks whose files are not there."""
+        """Of a list, how many values lie in chunks that are not there."""
         return 0
 
     def chunk_origins(self) -> Iterator[tuple[int, ...]]:

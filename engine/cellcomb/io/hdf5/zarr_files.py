@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from cellcomb.errors import CellcombError
-from cellcomb.io.hdf5.guard import MOST_BYTES_AT_ONCE, MOST_DEPTH, Watched, beyond_limit, reading
+from cellcomb.io.hdf5.guard import MOST_BYTES_AT_ONCE, MOST_DEPTH, Watched, beyond_limit, damaged, reading
 
 GROUP_FILES = ("zarr.json", ".zgroup")
 MOST_FILES = 2_000_000
@@ -23,8 +23,11 @@ def zarr_files(path: Path) -> Files | None:
     """None where the path is no Zarr group."""
     if path.is_dir():
         return FolderFiles(path) if any((path / name).exists() for name in GROUP_FILES) else None
+    with path.open("rb") as file:
+        if file.read(4) != b"PK\x03\x04":
+            return None
     if not zipfile.is_zipfile(path):
-        return None
+        raise damaged("it is a zip archive that is cut short, as by a download that did not finish")
     files = ZipFiles(Watched.now(path))
     return files if files.sizes else None
 
