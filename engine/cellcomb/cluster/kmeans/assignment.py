@@ -51,7 +51,7 @@ def too_few_distinct(distinct: int, clusters: int) -> CellcombError:
 
 
 def require_measurable(distances: Array | float) -> None:
-    if not np.isfinite(distances).all():
+    if not np.max(distances, initial=0) <= np.finfo(np.float32).max:
         raise CellcombError(
             "Some values are missing, infinite or too large to measure distances with. "
             "Check the kind of values (--kind), or choose another matrix."

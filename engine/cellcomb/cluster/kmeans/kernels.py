@@ -11,6 +11,7 @@ from cellcomb.matrix.source import Block
 LANES = 128
 """Cells that are measured side by side. With one cell in each vector lane, few features are as quick as many."""
 FEATURES_AT_ONCE = 64
+LONG_ROW = 256
 PRODUCTS_PER_TASK = 1 << 25
 
 
@@ -60,9 +61,23 @@ def _by_feature(centroids: Array) -> tuple[Array, Array]:
 
 
 @simd_kernel
+def _measure_long_rows(values: Array, centroids: Array, out: Array) -> None:
+    for row in range(len(values)):
+        for centroid in range(len(centroids)):
+            total = np.float32(0)
+            for feature in range(values.shape[1]):
+                difference = values[row, feature] - centroids[centroid, feature]
+                total += difference * difference
+            out[centroid, row] = total
+
+
+@simd_kernel
 def _measure_lanes(values: Array, centroids: Array, tile: Array, out: Array) -> None:
     """Sums squared differences, since |x|² - 2xc + |c|² loses every digit on data far from the origin."""
     lanes, width = values.shape
+    if width >= LONG_ROW:
+        _measure_long_rows(values, centroids, out)
+        return
     for centroid in range(len(centroids)):
         for lane in range(lanes):
             out[centroid, lane] = 0

@@ -20,6 +20,8 @@ CELLS_PER_LANDMARK = 10
 LARGE_DATA = 6000
 LANDMARK_ITERATIONS, SPECTRAL_ITERATIONS = 5, 20
 LEAST_EIGENVALUE = 1e-6
+VECTOR = 16
+"""Rows are padded to a multiple of this, which keeps the loops over them in vector lanes."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Design:
             landmarks=min(max(round(landmarks * rng.uniform(0.8, 1.2)), 3 * clusters), cells),
             neighbours=max(round(neighbours * rng.uniform(0.8, 1.3)), 5),
             gamma=float(np.exp(rng.uniform(*np.log(sorted(gammas))))),
-            vectors=clusters + int(rng.integers(3)),
+            vectors=clusters + int(rng.integers(2)),
         )
 
 
@@ -100,11 +102,10 @@ def _singular_axes(found: Array, weights: Array, landmarks: int, vectors: int) -
 
 
 def _embedded(found: Array, weights: Array, axes: Array) -> Array:
-    spread = np.zeros((len(found), len(axes)), np.float32)
-    _scatter(found, weights, spread)
-    embedded: Array = spread @ axes
+    embedded = np.zeros((len(found), -(-axes.shape[1] // VECTOR) * VECTOR), np.float32)
+    _add_products(found, weights, np.pad(axes, ((0, 0), (0, embedded.shape[1] - axes.shape[1]))), embedded)
     _to_unit_length(embedded)
-    return embedded
+    return np.ascontiguousarray(embedded[:, : axes.shape[1]])
 
 
 @simd_kernel
@@ -131,11 +132,20 @@ def _add_gram(found: Array, weights: Array, gram: Array) -> None:
                 row[found[cell, second]] += weight * weights[cell, second]
 
 
-@kernel
-def _scatter(found: Array, weights: Array, spread: Array) -> None:
+@simd_kernel
+def _add_products(found: Array, weights: Array, axes: Array, embedded: Array) -> None:
+    """Four landmarks at a time, since the rows are short and entering a loop costs as much as running it."""
+    count = found.shape[1]
     for cell in range(len(found)):
-        for place in range(found.shape[1]):
-            spread[cell, found[cell, place]] = weights[cell, place]
+        for at in range(0, count - 3, 4):
+            a, b, c, d = found[cell, at], found[cell, at + 1], found[cell, at + 2], found[cell, at + 3]
+            w, x, y, z = weights[cell, at], weights[cell, at + 1], weights[cell, at + 2], weights[cell, at + 3]
+            for axis in range(axes.shape[1]):
+                embedded[cell, axis] += w * axes[a, axis] + x * axes[b, axis] + y * axes[c, axis] + z * axes[d, axis]
+        for at in range(count - count % 4, count):
+            a, w = found[cell, at], weights[cell, at]
+            for axis in range(axes.shape[1]):
+                embedded[cell, axis] += w * axes[a, axis]
 
 
 @simd_kernel

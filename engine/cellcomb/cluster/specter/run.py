@@ -111,7 +111,7 @@ def _require_possible(spaces: list[Array], parameters: SpecterParameters, contex
     )
     context.resources.require_memory(held + context.resources.workers * each_worker, "Specter")
     for space in spaces:
-        require_measurable(4 * width * max(float(space.max()), -float(space.min())) ** 2 * np.ones(1, np.float32))
+        require_measurable(4 * width * max(float(space.max()), -float(space.min())) ** 2)
     if (distinct := _distinct_cells(spaces, clusters)) < clusters:
         raise too_few_distinct(distinct, clusters)
 
