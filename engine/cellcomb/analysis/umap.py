@@ -16,8 +16,6 @@ from cellcomb.parameters import Parameters, setting
 from cellcomb.progress import Stage
 
 FEWEST_CELLS = 5
-EXACT_WORK = 1e11
-"""In multiplications: some 40,000 cells by 50 components."""
 SAMPLING_GROUPS = 512
 OUTLYING_SHARE = 0.1
 """Of the sample, the share given to the cells that lie farthest from every group."""
@@ -93,9 +91,7 @@ def choose_sample(vectors: Vectors, size: int, seed: int, context: Context) -> A
 
 def _graph(points: Array, neighbours: int, context: Context) -> Graph:
     # umap-learn counts a cell among its own neighbours.
-    found = find_neighbours(
-        Vectors.of_points(points), neighbours - 1, context, exact_work=EXACT_WORK, stage="Finding neighbours for UMAP"
-    )
+    found = find_neighbours(Vectors.of_points(points), neighbours - 1, context, stage="Finding neighbours for UMAP")
     return umap_graph(found, context)
 
 
@@ -127,7 +123,6 @@ def _place_others(vectors: Vectors, fitted: Array, coordinates: Array, context: 
         context,
         queries=others,
         among=np.flatnonzero(fitted),
-        exact_work=EXACT_WORK,
         recall=PLACING_RECALL,
         stage=stage,
     )

@@ -1,8 +1,7 @@
 """CosTaL (Li et al. 2023): cosine neighbours, Tanimoto weights, and Leiden, with no PCA."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from cellcomb.graph.communities_child import axis_of
 from cellcomb.graph.exact import Neighbours
 from cellcomb.graph.groups import Members
 from cellcomb.graph.neighbours import find_neighbours
-from cellcomb.graph.network import Communities, Network
+from cellcomb.graph.network import Goal, Network
 from cellcomb.graph.vectors import Vectors, find_distinct, unit_vectors
 from cellcomb.graph.weights import Graph, join, memberships, tanimoto
 from cellcomb.parameters import setting
@@ -49,86 +48,84 @@ class CostalParameters(GraphParameters):
     )
 
 
-@dataclass(frozen=True)
-class _Profiles:
+class _Profiles(NamedTuple):
     vectors: Vectors
     lengths: Array
     node_of_cell: Array
 
 
-class _Graphs:
-    """Makes the graph of any set of nodes. The profiles are read only if one is asked for."""
-
-    def __init__(self, cells: Cells, parameters: CostalParameters, context: Context) -> None:
-        self.cells, self.parameters, self.context = cells, parameters, context
-
-    @cached_property
-    def profiles(self) -> _Profiles:
-        matrix = self.cells.profiles()
-        distinct = find_distinct(matrix, self.context)
-        kept = distinct.stored > 0  # A cell with no values has no cosine.
-        node_of_cell = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, LEFT_OUT)[distinct.node_of_cell]
-        vectors, lengths = unit_vectors(matrix, distinct.first_cells[kept], distinct.stored[kept], self.context)
-        return _Profiles(vectors, lengths, node_of_cell)
-
-    def whole(self) -> CellGraph:
-        graph, found = self._among(np.arange(self.profiles.vectors.count), self.context)
-        return CellGraph.of(graph, self.profiles.node_of_cell, found, self.parameters.neighbours)
-
-    def within(self, clusters: list[Array]) -> tuple[list[Network], list[float]]:
-        """A network for each cluster's nodes, and the recall of each search that was approximate."""
-        networks, recalls, done = [], [], 0
-        copies = copies_of(self.profiles.node_of_cell)
-        for nodes in clusters:
-            stage = Stage("Finding neighbours inside each cluster", done, len(copies))
-            graph, found = self._among(nodes, self.context_at(stage))
-            networks.append(network_of(graph, copies[nodes], self.parameters.neighbours))
-            recalls += [] if found.recall is None else [found.recall]
-            done += len(nodes)
-        return networks, recalls
-
-    def context_at(self, stage: Stage) -> Context:
-        return replace(self.context, report=lambda _: self.context.report(stage))
-
-    def _among(self, nodes: Array, context: Context) -> tuple[Graph, Neighbours]:
-        vectors, parameters = self.profiles.vectors, self.parameters
-        work = parameters.exact_work(EXACT_WORK * len(nodes) / max(vectors.count, 1))
-        found = find_neighbours(vectors, parameters.neighbours, context, among=nodes, exact_work=work, recall=RECALL)
-        neighbours = np.searchsorted(nodes, found.rows).astype(np.int32) if len(nodes) < vectors.count else found.rows
-        weights = tanimoto(neighbours, found.squared_distances, self.profiles.lengths[nodes])
-        if parameters.joining == "umap":
-            weights = memberships(1 - weights, context) * (weights > 0)
-        return join(neighbours, weights, "mean" if parameters.joining == "mean" else "union", context), found
-
-
 def run(cells: Cells, parameters: CostalParameters, seed: int, context: Context) -> Clustering:
     settings = parameters.model_dump(include={"neighbours", "search", "joining"})
-    graphs = _Graphs(cells, parameters, context)
-    graph = cells.cached("tanimoto graph 1", settings, CellGraph, graphs.whole)
+    graph = cells.cached("tanimoto graph 1", settings, CellGraph, lambda: _whole_graph(cells, parameters, context))
+    first = find_communities(graph.network(), parameters.goal(seed), context)
     if parameters.levels == 1:
-        del graphs  # The profiles may take gigabytes, and Leiden has no use for them.
-        return account(graph, find_communities(graph.network(), parameters.goal(seed), context))
-    return _two_levels(graph, graphs, seed)
-
-
-def _two_levels(graph: CellGraph, graphs: _Graphs, seed: int) -> Clustering:
-    goal, context = graphs.parameters.goal(seed), graphs.context
-    first = find_communities(graph.network(), goal, context)
+        return account(graph, first)
     count = int(first.labels.max(initial=-1)) + 1
     members = Members.of(first.labels, count)
     clusters = [members[label] for label in range(count)]
-    networks, recalls = graphs.within(clusters)
-    parts = find_communities_of_each(networks, goal, context)
-    labels, total = np.empty_like(first.labels), 0
-    for nodes, part in zip(clusters, parts, strict=True):
-        labels[nodes] = total + part.labels
-        total += int(part.labels.max()) + 1
-    modularity = graph.modularity(labels, goal.resolution)
-    context.report(Iteration(axis_of(goal), first.iterations + 1, {"Modularity": modularity, "Clusters": total}))
-    result = account(graph, Communities(labels, modularity, first.iterations, first.converged))
+    networks, recalls = _networks_within(clusters, cells, parameters, context)
+    labels = _split(clusters, networks, graph.nodes, parameters.goal(seed), context)
+    second = replace(first, labels=labels, modularity=graph.modularity(labels, parameters.resolution))
+    values = {"Modularity": second.modularity, "Clusters": int(labels.max(initial=-1)) + 1}
+    context.report(Iteration(axis_of(parameters.goal(seed)), first.iterations + 1, values))
+    result = account(graph, second)
     notes = [f"Each of {count:,} clusters was clustered again."]
     notes += [search_note("At the second level the least complete search", min(recalls))] if recalls else []
     return replace(result, figures=result.figures | {"First-level clusters": count}, notes=(*result.notes, *notes))
+
+
+def _load(cells: Cells, context: Context) -> _Profiles:
+    matrix = cells.profiles()
+    distinct = find_distinct(matrix, context)
+    kept = distinct.stored > 0  # A cell with no values has no cosine.
+    node_of_cell = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, LEFT_OUT)[distinct.node_of_cell]
+    return _Profiles(*unit_vectors(matrix, distinct.first_cells[kept], distinct.stored[kept], context), node_of_cell)
+
+
+def _search(vectors: Vectors, nodes: Array, parameters: CostalParameters, context: Context) -> Neighbours:
+    """Clusters share the allowance for exact work by their size."""
+    work = parameters.exact_work(EXACT_WORK * len(nodes) / max(vectors.count, 1))
+    return find_neighbours(vectors, parameters.neighbours, context, among=nodes, exact_work=work, recall=RECALL)
+
+
+def _weigh(found: Neighbours, lengths: Array, parameters: CostalParameters, context: Context) -> Graph:
+    weights = tanimoto(found.rows, found.squared_distances, lengths)
+    if parameters.joining == "umap":
+        weights = memberships(1 - weights, context) * (weights > 0)
+    return join(found.rows, weights, "mean" if parameters.joining == "mean" else "union", context)
+
+
+def _whole_graph(cells: Cells, parameters: CostalParameters, context: Context) -> CellGraph:
+    vectors, lengths, node_of_cell = _load(cells, context)
+    found = _search(vectors, np.arange(vectors.count), parameters, context)
+    del vectors  # They may take gigabytes, and the graph needs the room.
+    return CellGraph.of(_weigh(found, lengths, parameters, context), node_of_cell, found, parameters.neighbours)
+
+
+def _networks_within(
+    clusters: list[Array], cells: Cells, parameters: CostalParameters, context: Context
+) -> tuple[list[Network], list[float]]:
+    """A network for each cluster's nodes, and the recall of each search that was approximate."""
+    vectors, lengths, node_of_cell = _load(cells, context)
+    networks, recalls, copies, done = [], [], copies_of(node_of_cell), 0
+    stage = "Finding neighbours inside each cluster"
+    overall = replace(context, report=lambda _: context.report(Stage(stage, done, vectors.count)))
+    for nodes in clusters:
+        found = _search(vectors, nodes, parameters, overall)
+        found = replace(found, rows=np.searchsorted(nodes, found.rows).astype(np.int32))
+        graph = _weigh(found, lengths[nodes], parameters, overall)
+        networks.append(network_of(graph, copies[nodes], parameters.neighbours))
+        recalls += [] if found.recall is None else [found.recall]
+        done += len(nodes)
+    return networks, recalls
+
+
+def _split(clusters: list[Array], networks: list[Network], nodes: int, goal: Goal, context: Context) -> Array:
+    labels, total = np.empty(nodes, np.int32), 0
+    for members, parts in zip(clusters, find_communities_of_each(networks, goal, context), strict=True):
+        labels[members] = total + parts.labels
+        total += int(parts.labels.max()) + 1
+    return labels
 
 
 METHOD = Method(

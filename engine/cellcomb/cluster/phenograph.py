@@ -11,7 +11,7 @@ class PhenographParameters(GraphParameters):
 
 
 def run(cells: Cells, parameters: PhenographParameters, seed: int, context: Context) -> Clustering:
-    return cluster_points("jaccard graph 1", jaccard_graph, parameters.neighbours, cells, parameters, seed, context)
+    return cluster_points("jaccard graph 2", jaccard_graph, parameters.neighbours, cells, parameters, seed, context)
 
 
 METHOD = Method(

@@ -9,8 +9,8 @@ from cellcomb.graph.approximate import approximate_search
 from cellcomb.graph.exact import Neighbours, exact_search
 from cellcomb.graph.vectors import Vectors
 
-QUICK_WORK = 1e12
-"""In multiplications: the exact search of 140,000 cells by 50 components."""
+QUICK_WORK = 2e11
+"""In multiplications: the exact search of 60,000 cells by 50 components."""
 PAIR_OVERHEAD = 4
 """What a pair costs besides its values, in multiplications."""
 RECALL = 0.92

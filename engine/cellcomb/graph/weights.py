@@ -38,14 +38,14 @@ def memberships(distances: Array, context: Context) -> Array:
 
 
 def shared_neighbours(neighbours: Array, context: Context) -> Array:
-    """The Jaccard index of two neighbourhoods. Each includes its own cell, so that no cell is left without an edge."""
+    """The Jaccard index of two neighbourhoods. Sharing none counts as half a cell, so that no cell loses every edge."""
     shared = np.empty(neighbours.shape, np.float32)
 
     def count(start: int) -> None:
         _count_shared(neighbours, start, np.zeros(len(neighbours), np.uint8), shared[start : start + ROWS_AT_ONCE])
 
     list(context.map(count, range(0, len(neighbours), ROWS_AT_ONCE), STAGE))
-    return shared / (2 * (neighbours.shape[1] + 1) - shared)
+    return shared / (2 * neighbours.shape[1] - shared)
 
 
 def tanimoto(neighbours: Array, squared_distances: Array, lengths: Array) -> Array:
@@ -89,15 +89,13 @@ def _reverse_weights(neighbours: Array, weights: Array, start: int, back: Array)
 @kernel
 def _count_shared(neighbours: Array, start: int, marked: Array, shared: Array) -> None:
     for row in range(start, start + len(shared)):
-        marked[row] = 1
         for other in neighbours[row]:
             marked[other] = 1
         for place in range(neighbours.shape[1]):
-            count = 1
+            count = 0
             for other in neighbours[neighbours[row, place]]:
                 count += marked[np.uint32(other)]
-            shared[row - start, place] = count
-        marked[row] = 0
+            shared[row - start, place] = max(count, 0.5)
         for other in neighbours[row]:
             marked[other] = 0
 
