@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from scipy import sparse
 
 from cellcomb.errors import CellcombError
@@ -15,6 +16,7 @@ from tests.given import context
 from tests.io import hdf5_files as files
 from tests.io.hdf5_files import counts, labels_of, logged, names, opened, scaled, values_of, whole, write_h5ad
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*zarr v[23]")  # anndata announces its next defaults.
 COUNTS = counts()
 
 
@@ -84,8 +86,10 @@ def test_every_container_gives_the_same_dataset(tmp_path, container):
     adata.obs["cluster"], adata.obs["depth"] = pd.array([10, 2, None] * 20, "Int64"), np.arange(60)
     adata.obs["kept"] = pd.array([True, None, False] * 20, "boolean")
     path = tmp_path / "cells"
-    with anndata.settings.override(zarr_write_format=2 if container == "zarr2" else 3):
-        adata.write_h5ad(path) if container == "h5ad" else adata.write_zarr(path)
+    if container == "h5ad":
+        adata.write_h5ad(path)
+    else:
+        anndata.io.write_elem(zarr.open_group(path, zarr_format=2 if container == "zarr2" else 3), "/", adata)
     if container.startswith("zip"):
         shutil.make_archive(tmp_path / "a", "zip", *((path,) if container == "zip" else (tmp_path, "cells")))
         path = tmp_path / "a.zip"

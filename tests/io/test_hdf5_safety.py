@@ -15,6 +15,7 @@ from tests.given import context
 from tests.io import hdf5_files as files
 from tests.io.hdf5_files import GZIP, counts, opened, values_of, whole, write_arrays, write_cellranger, write_dense
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*zarr v[23]")  # anndata announces its next defaults.
 COUNTS = counts()
 WRITERS = {
     "cellranger": write_cellranger,
@@ -83,6 +84,14 @@ def test_damage_anywhere_is_refused_or_harmless(tmp_path, writer):
         path.write_bytes(content[:place] + random.bytes(8) + content[place + 8 :])
         values = read_or_refused(path)
         assert values is None or np.array_equal(values, COUNTS), place
+
+
+def test_zeros_in_a_heap_of_strings_are_refused_and_never_walked_for_ever(tmp_path):
+    content = files.write_h5ad(path := tmp_path / "a.h5ad", COUNTS).read_bytes()
+    for place in content.index(b"GCOL") + np.array([16, 500, 2000]):
+        path.write_bytes(content[:place] + bytes(512) + content[place + 512 :])
+        with pytest.raises(CellcombError, match="blank"):
+            opened(path)
 
 
 @pytest.mark.parametrize("keep", [0, 0.5, None])

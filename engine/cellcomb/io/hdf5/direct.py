@@ -1,7 +1,7 @@
 """Reads an HDF5 array's bytes straight from the file, on any number of threads at once.
 
 h5py inflates under one lock, with zlib. Here it only lists the chunks; libdeflate inflates them and a kernel undoes
-the shuffle. Any other layout, and any chunk that libdeflate refuses, is left to h5py.
+the shuffle. Any other layout is left to h5py.
 """
 
 import math
@@ -141,6 +141,8 @@ class Chunked:
             if out.size:
                 self._fill(*_as_two(origin, 0), out if out.ndim == 2 else out[:, None])
         except deflate.DeflateError:
+            if not (self.sizes == self.leaf.chunk_bytes).any():  # A writer may leave the chunks at the edge raw.
+                raise damaged(f"a chunk of {self.leaf.path} cannot be inflated") from None
             self.leaf.fill(origin, out)
 
     def _fill(self, row: int, column: int, out: Array) -> None:

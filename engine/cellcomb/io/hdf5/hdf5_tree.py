@@ -14,6 +14,7 @@ from cellcomb.context import Context
 from cellcomb.errors import CellcombError
 from cellcomb.io.hdf5.direct import Chunked, direct_reader
 from cellcomb.io.hdf5.guard import MOST_DEPTH, Watched, damaged, reading
+from cellcomb.io.hdf5.heaps import CheckedHeaps
 from cellcomb.io.hdf5.streaming import stream_chunks
 from cellcomb.io.hdf5.tree import Group, Leaf, Numbers, Selection, Slab
 
@@ -43,7 +44,7 @@ def _open(source: Watched) -> Iterator[Any]:
     with source.open() as stream:
         with reading("its table of contents"):
             try:
-                file = h5py.File(stream, "r")
+                file = h5py.File(CheckedHeaps(stream), "r")
             except OSError as error:
                 if "truncated file" in str(error):
                     raise damaged("it is cut short, as by a download that did not finish") from None
