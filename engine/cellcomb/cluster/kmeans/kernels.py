@@ -7,12 +7,14 @@ import numpy as np
 from cellcomb.arrays import Array, kernel, simd_kernel
 from cellcomb.context import Context
 from cellcomb.matrix.source import Block
+from cellcomb.progress import Stage, ignore
 
 LANES = 128
 """Cells that are measured side by side. With one cell in each vector lane, few features are as quick as many."""
 FEATURES_AT_ONCE = 64
 LONG_ROW = 256
 PRODUCTS_PER_TASK = 1 << 25
+STAGE = "Moving centroids"
 
 
 def nearest(block: Block, centroids: Array, context: Context | None = None) -> tuple[Array, Array]:
@@ -27,11 +29,12 @@ def nearest(block: Block, centroids: Array, context: Context | None = None) -> t
             _dense_nearest(block[part], centroids, labels[part], distances[part])
         else:
             indptr = block.indptr[start : start + size + 1]
-            _sparse_nearest(block.data, block.indices, indptr, *prepared, labels[part], distances[part])
+            _sparse_nearest(block.data, block.indices, indptr, columns, norms, labels[part], distances[part])
 
-    prepared = (centroids, centroids) if isinstance(block, np.ndarray) else _by_feature(centroids)
+    columns, norms = (centroids, centroids) if isinstance(block, np.ndarray) else _by_feature(centroids)
     if context and size < rows:
-        list(replace(context, report=lambda event: None).map(measure, range(0, rows, size), ""))
+        for _ in replace(context, report=ignore).map(measure, range(0, rows, size), STAGE):
+            context.report(Stage(STAGE))  # With no total, or a progress bar would fill at every iteration.
     else:
         measure(0)
     return labels, distances

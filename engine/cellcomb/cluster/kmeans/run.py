@@ -1,14 +1,14 @@
 """A whole run: try several starts on subsets, carry the best one on to all cells, and assign every cell."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cellcomb.arrays import Array
 from cellcomb.cluster.kmeans.assignment import assign_to_all, require_enough_cells, require_measurable
 from cellcomb.cluster.kmeans.descent import RunningMeans, Step, Stop, batch_steps, descend, lloyd_steps
-from cellcomb.cluster.kmeans.kernels import nearest
+from cellcomb.cluster.kmeans.kernels import STAGE, nearest
 from cellcomb.cluster.kmeans.parameters import KMeansParameters
 from cellcomb.cluster.kmeans.sample import FEWEST_CELLS_PER_CLUSTER, training_cells
 from cellcomb.cluster.kmeans.seeding import greedy_plus_plus, random_cells
@@ -23,7 +23,6 @@ CELLS_PER_START = 10_000
 JUDGING_CELLS = 50_000
 MOST_COPIED_VALUES = 1 << 23
 EVENTS_PER_DOUBLING = 32
-STAGE = "Moving centroids"
 
 
 def fit(
@@ -55,7 +54,7 @@ def _train(
     best = starts.best(judges, context) if initial is None and parameters.starts > 1 else 0
     curve = _Curve(source.shape[0], spread, context)
     # The best start is run again, so that its curve is live and no start has to keep its history.
-    rows, means, stop = starts.run(best, lambda: context.report(Stage(STAGE)), curve.add, context)
+    rows, means, stop = starts.run(best, curve.add, context)
     centroids, seen, steps = means.centroids, cells.shape[0], None
     if parameters.algorithm == "lloyd" and len(rows) < source.shape[0]:
         seen, steps = source.shape[0], lloyd_steps(centroids, source, context)
@@ -80,14 +79,13 @@ class _Starts:
 
     def best(self, judges: Block, context: Context) -> int:
         def cost(number: int, alive: Callable[[], None]) -> float:
-            _, means, _ = self.run(number, alive, lambda step: alive(), None)
-            return float(nearest(judges, means.centroids)[1].sum(dtype=np.float64))
+            within = replace(context, report=lambda event: alive())
+            _, means, _ = self.run(number, lambda step: alive(), within)
+            return float(nearest(judges, means.centroids, within)[1].sum(dtype=np.float64))
 
         return int(np.argmin(list(map_long_tasks(cost, self.parameters.starts, context, "Trying starts"))))
 
-    def run(
-        self, number: int, alive: Callable[[], None], watch: Callable[[Step], None], context: Context | None
-    ) -> tuple[Array, RunningMeans, Stop]:
+    def run(self, number: int, watch: Callable[[Step], None], context: Context) -> tuple[Array, RunningMeans, Stop]:
         rng, parameters = np.random.default_rng([self.seed, number + 1]), self.parameters
         rows, subset = _subset(self.cells, max(CELLS_PER_START, FEWEST_CELLS_PER_CLUSTER * parameters.clusters), rng)
         if self.initial is not None:
@@ -95,7 +93,7 @@ class _Starts:
         elif parameters.seeding == "random":
             centroids = random_cells(subset, parameters.clusters, rng)
         else:
-            centroids = greedy_plus_plus(subset, parameters.clusters, rng, alive)
+            centroids = greedy_plus_plus(subset, parameters.clusters, rng, lambda: context.report(Stage(STAGE)))
         means = RunningMeans(centroids, len(rows))
         size = len(rows) if parameters.algorithm == "lloyd" else parameters.batch_size
         steps = batch_steps(means, subset, size, rng, context)

@@ -65,13 +65,11 @@ def _run(cells: Cells, parameters: SpecterParameters, seed: int, context: Contex
     with one_blas_thread():
         votes = _votes(spaces, parameters, seed, watcher, context)
         sketch = selective_sample(votes, _linked_cells(count, parameters), rng, context)
-        linked = link(votes[:, sketch], parameters.linkage, context).cut(parameters.clusters)
-        if len(sketch) == count:
-            labels = linked
-        elif parameters.transfer == "members":
-            labels = transfer.by_members(votes, sketch, linked, context)
-        else:
-            labels = transfer.by_neighbours(spaces, sketch, linked, context)
+        labels = link(votes[:, sketch], parameters.linkage, context).cut(parameters.clusters)
+        if len(sketch) < count and parameters.transfer == "members":
+            labels = transfer.by_members(votes, sketch, labels, context)
+        elif len(sketch) < count:
+            labels = transfer.by_neighbours(spaces, sketch, labels, context)
     labels = number_by_size(labels)[0]
     watcher.show_sketch(votes[:, sketch], labels[sketch])
     confidence = transfer.confidence(votes, labels, context)
