@@ -3,7 +3,9 @@
     python -m benchmarks.costal_speed PEER_PYTHON --flow nilsson_rare.h5ad --cells 20000
 
 PEER_PYTHON is the interpreter of an environment that has the package, which runs on Linux. It depends on the retired
-name `sklearn`, so install it with `SKLEARN_ALLOW_DEPRECATED_SKLEARN_PACKAGE_INSTALL=True pip install CosTaL`.
+name `sklearn` and omits umap-learn, and its first import compiles, which would count against its memory. So:
+
+    SKLEARN_ALLOW_DEPRECATED_SKLEARN_PACKAGE_INSTALL=True pip install CosTaL umap-learn && python -c "import CosTaL"
 
 Each side runs in a fresh process, and first on a few cells so that compiling is not timed. Memory is the peak resident
 size of that process and its children. The RNA cells are simulated.
@@ -58,6 +60,8 @@ def measure(python, side, folder):
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
         time.sleep(0.05)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, python)
     with np.load(Path(folder) / f"{side}.npz") as result:
         return float(result["seconds"]), peak, result["labels"]
 

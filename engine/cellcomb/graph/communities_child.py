@@ -128,7 +128,7 @@ def _to_igraph(network: Network) -> Any:
     graph = igraph.Graph(network.nodes)
     for start in range(0, len(upper), EDGES_AT_ONCE):
         part = upper[start : start + EDGES_AT_ONCE]
-        graph.add_edges(zip(memoryview(owners[part]), memoryview(network.neighbours[part]), strict=True))
+        graph.add_edges(zip(owners[part].data, network.neighbours[part].data, strict=True))
     graph.es["weight"] = network.weights[upper].tolist()
     return graph
 

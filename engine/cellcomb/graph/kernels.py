@@ -7,7 +7,7 @@ column, or lane, for each of its vectors, and one row for each feature, followed
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -92,7 +92,7 @@ def _span(starts: Array | None, width: int, row: int) -> tuple[int, int]:
 
 
 @kernel
-def _insert(found: Array, distances: Array, owner: int, newcomer: int, distance: float) -> None:
+def _insert(found: Array, distances: Array, owner: int, newcomer: int | np.int64, distance: float) -> None:
     """Keeps the owner's list in order of distance. In a tie, whoever came first stays ahead."""
     place = found.shape[1] - 1
     while place > 0 and distances[owner, place - 1] > distance:

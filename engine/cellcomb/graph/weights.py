@@ -45,7 +45,8 @@ def shared_neighbours(neighbours: Array, context: Context) -> Array:
         _count_shared(neighbours, start, np.zeros(len(neighbours), np.uint8), shared[start : start + ROWS_AT_ONCE])
 
     list(context.map(count, range(0, len(neighbours), ROWS_AT_ONCE), STAGE))
-    return shared / (2 * neighbours.shape[1] - shared)
+    shared /= 2 * neighbours.shape[1] - shared
+    return shared
 
 
 def tanimoto(neighbours: Array, squared_distances: Array, lengths: Array) -> Array:
