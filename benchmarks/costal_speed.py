@@ -28,9 +28,9 @@ WARM_UP_CELLS = 300
 
 
 def own_labels(values):
-    from cellcomb.cluster.costal import METHOD
     from cellcomb.context import Context
     from cellcomb.matrix.source import InMemory
+    from cellcomb.methods.costal import METHOD
 
     cells = SimpleNamespace(profiles=lambda: InMemory(values), cached=lambda step, settings, kind, compute: compute())
     return METHOD.run(cells, METHOD.parameters(), 0, Context()).labels

@@ -17,9 +17,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import cellcomb
 from benchmarks.points import three_gaussians
-from cellcomb.cluster.kmeans import KMeansParameters, fit
 from cellcomb.context import Context
 from cellcomb.matrix.source import InMemory
+from cellcomb.methods.kmeans import KMeansParameters, fit
 from cellcomb.pipeline import Pipeline
 from cellcomb.recipe import Recipe
 from cellcomb.workspace import Workspace

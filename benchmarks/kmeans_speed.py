@@ -13,9 +13,9 @@ from sklearn.cluster import MiniBatchKMeans
 from threadpoolctl import threadpool_limits
 
 from benchmarks.points import simulated_points
-from cellcomb.cluster.kmeans import KMeansParameters, fit
 from cellcomb.context import Context
 from cellcomb.matrix.source import InMemory
+from cellcomb.methods.kmeans import KMeansParameters, fit
 from cellcomb.resources import Resources
 
 ROWS_AT_ONCE = 100_000

@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.points import simulated_points
 from cellcomb.analysis.agreement import ari
-from cellcomb.cluster.specter import METHOD, SpecterParameters, member
 from cellcomb.context import Context
+from cellcomb.methods.specter import METHOD, SpecterParameters, member
 from cellcomb.resources import Resources
 
 

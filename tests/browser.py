@@ -11,10 +11,11 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE = int(os.environ.get("P", 240_000))
+PATIENCE = 240_000
 """Milliseconds. With empty caches, a first run compiles its kernels."""
 
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+FIND_MODEL = "name => [...window.Bokeh?.documents[0]?.all_models ?? []].findLast(model => model.name == name)"
 FIND_VIEW = """name => [...Bokeh.index.all_views()].find(view => view.model.name == name)"""
 
 expect.set_options(timeout=PATIENCE)
@@ -119,15 +120,13 @@ class App:
     def until(self, name, condition):
         """Waits until a JavaScript condition holds of `model`, the Bokeh model of that name."""
         self.page.wait_for_function(
-            f"name => {{ const model = window.Bokeh?.documents[0]?.get_model_by_name(name); return model && ({condition}) }}",
+            f"name => {{ const model = ({FIND_MODEL})(name); return model && ({condition}) }}",
             arg=name,
         )
 
     def read(self, name, expression):
         self.until(name, "true")
-        return self.page.evaluate(
-            f"name => {{ const model = Bokeh.documents[0].get_model_by_name(name); return {expression} }}", name
-        )
+        return self.page.evaluate(f"name => {{ const model = ({FIND_MODEL})(name); return {expression} }}", name)
 
     def position(self, figure, x, y):
         """Where on the screen a point of a figure is."""

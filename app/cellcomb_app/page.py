@@ -35,6 +35,13 @@ THEME = {
 }
 
 
+class Page(pmui.Page):
+    def _param_change(self, *events: Any) -> None:
+        """Ignores `busy`, which flips on any event in any tab, and each time would search all of this page's models."""
+        if changes := [event for event in events if event.name != "busy"]:
+            super()._param_change(*changes)
+
+
 def prepare_server() -> None:
     pn.config.authorize_callback = access.authorize
     services.current()
@@ -56,7 +63,7 @@ def build_page() -> Any:
     map_state = MapState(session)
     line = pmui.Divider(margin=(6, 0), sizing_mode="stretch_width")
     body = pn.Row(MapView(map_state), _tabs(session, map_state), sizing_mode="stretch_both", styles={"min-height": "0"})
-    page = pmui.Page(
+    page = Page(
         title="cellcomb",
         logo=LOGO,
         favicon=LOGO,
@@ -71,7 +78,9 @@ def build_page() -> Any:
     location = pn.state.location
     session.param.watch(lambda *_: location.param.update(search=query_of(session)), ["dataset", "shown"])
     open_from_address(session, pn.state.session_args)
-    pn.state.onload(lambda: pn.state.add_periodic_callback(pn.io.hold()(session.poll), POLL_MILLISECONDS))
+    document = pn.state.curdoc
+    # Bokeh's timer rather than Panel's, which marks every tab of the server as busy on each tick.
+    pn.state.onload(lambda: document.add_periodic_callback(pn.io.hold()(session.poll), POLL_MILLISECONDS))
     return page
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from cellcomb.analysis.umap import UmapParameters
-from cellcomb.cluster.method import Method
-from cellcomb.cluster.methods import METHODS, method_named
 from cellcomb.errors import CellcombError
 from cellcomb.io.options import OpenOptions
+from cellcomb.methods.listing import METHODS, method_named
+from cellcomb.methods.method import Method
 from cellcomb.parameters import Parameters, setting
 from cellcomb.preprocess.kinds import Kind
 from cellcomb.preprocess.qc import QcParameters

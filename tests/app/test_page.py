@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from sklearn.metrics import adjusted_rand_score
 
-from cellcomb.cluster.methods import METHODS
+from cellcomb.methods.listing import METHODS
 from tests import samples
 from tests.browser import App, served
 
@@ -26,16 +26,17 @@ def server(browser, tmp_path_factory):
 
 
 @pytest.fixture
-def app(browser, server):
+def app(browser, server, tmp_path):
     url, log = server
     logged = len(log.read_text())
     app = App(browser, url)
     app.sees("summary", "pbmc700.h5ad")
     yield app
+    app.page.screenshot(path=tmp_path / "last.png")
     app.page.close()
     assert app.errors == []
     assert [request for request in app.requests if not request.startswith((url, "data:", "blob:"))] == []
-    assert "Traceback" not in log.read_text()[logged:], log.read_text()[logged:]
+    assert "cellcomb" not in log.read_text()[logged:], log.read_text()[logged:]  # No traceback through our code.
 
 
 def factors(app, figure, axis):

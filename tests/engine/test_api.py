@@ -21,7 +21,7 @@ def test_scanpy_plots_and_saves_the_results(tmp_path, workspace_folder):
     assert sc.pl.pca(adata, color="CD79A", show=False).get_title() == "CD79A"
     assert len(sc.pl.rank_genes_groups(adata, n_genes=3, show=False)) == 8
     b_cells = result.labels[adata.obs["published_label"] == "CD19+ B"].mode()[0]
-    assert {"CD79A", "MS4A1"} <= set(result.markers.query("cluster == @b_cells")["gene"][:5])
+    assert {"CD79A", "MS4A1"} <= set(result.markers[result.markers["cluster"] == b_cells]["gene"][:5])
     adata.write_h5ad(tmp_path / "out.h5ad")
     assert anndata.read_h5ad(tmp_path / "out.h5ad").uns["kmeans"]["params"]["clusters"] == 8
 

@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.points import simulated_points
-from cellcomb.cluster import costal, leiden, phenograph
 from cellcomb.errors import Cancelled, CellcombError
+from cellcomb.methods import costal, leiden, phenograph
 from cellcomb.progress import Iteration, Stage
 from cellcomb.workspace.cache import Cache, key_of
 from tests.given import GivenCells, context
@@ -159,7 +159,7 @@ def test_work_beyond_the_memory_limit_is_refused(method):
 def test_libraries_that_hold_the_gil_stay_out_of_the_parent():
     script = """
 import sys, numpy, cellcomb.analysis.umap
-from cellcomb.cluster import leiden
+from cellcomb.methods import leiden
 from tests.given import GivenCells, context
 leiden.run(GivenCells(numpy.eye(20)), leiden.METHOD.parameters(), 0, context())
 assert not {"igraph", "leidenalg", "umap", "pynndescent"} & set(sys.modules)

@@ -9,12 +9,12 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.kmeans_quality import labelled_points, simulation_ari, worst_ratios
 from benchmarks.points import simulated_points
-from cellcomb.cluster import kmeans
-from cellcomb.cluster.kmeans import KMeansParameters, sample
-from cellcomb.cluster.kmeans.kernels import nearest, squared_distances
 from cellcomb.errors import Cancelled, CellcombError
 from cellcomb.matrix import source as sources
 from cellcomb.matrix.source import InMemory, Matrix
+from cellcomb.methods import kmeans
+from cellcomb.methods.kmeans import KMeansParameters, descent, sample
+from cellcomb.methods.kmeans.kernels import nearest, squared_distances
 from cellcomb.progress import Iteration
 from tests.given import GivenCells, context
 
@@ -101,6 +101,14 @@ def test_a_sorted_file_of_either_layout_is_clustered_in_two_passes(features, mon
     np.testing.assert_allclose(dense.centroids, packed.centroids, atol=1e-6)
     assert all(sum(file.reads) <= 2.01 * len(values) and max(file.reads) <= 500 for file in files)
     assert any("drawn at random from all 10,000" in note for note in dense.notes)
+
+
+@FORMS
+def test_a_batch_copied_in_pieces_moves_the_centroids_as_a_whole_one_does(form, monkeypatch):
+    values = form(mostly_zero(2000)[0])
+    whole = run(values, clusters=6, starts=1, batch_size=500)
+    monkeypatch.setattr(descent, "MOST_COPIED_VALUES", 1000)
+    np.testing.assert_allclose(run(values, clusters=6, starts=1, batch_size=500).centroids, whole.centroids, atol=1e-6)
 
 
 def test_the_seed_alone_decides_the_result():

@@ -11,9 +11,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import cellcomb
 from cellcomb import CellcombError
-from cellcomb.cluster.methods import METHODS
 from cellcomb.errors import Cancelled
 from cellcomb.matrix import source
+from cellcomb.methods.listing import METHODS
 from cellcomb.progress import Stage
 from cellcomb.workspace import Workspace, files
 from cellcomb.workspace.runs import ASSIGNMENT
@@ -240,3 +240,11 @@ def test_cancelling_at_any_point_leaves_a_right_cache(path, adata):
 def test_an_impossible_request_names_its_cause(path, options, message):
     with pytest.raises(CellcombError, match=message):
         cellcomb.cluster(path, **QUICK, **options)
+
+
+def test_a_method_that_cannot_fit_is_refused_before_any_cell_is_read(tmp_path):
+    path, events = samples.written(samples.annotated(cells=3000), tmp_path / "cells.h5ad"), []
+    cellcomb.cluster(path, "leiden", memory="400MB", workspace=tmp_path / "other", **QUICK)
+    with pytest.raises(CellcombError, match="This run needs about"):
+        cellcomb.cluster(path, "leiden", neighbours=500, memory="400MB", progress=events.append, **QUICK)
+    assert not PREPARATION & {event.name for event in events}

@@ -10,10 +10,10 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.kmeans_quality import labelled_points
 from benchmarks.points import simulated_points
-from cellcomb.cluster.specter import METHOD, SpecterParameters, linkage, member, transfer
-from cellcomb.cluster.specter.landmarks import Landmarks
-from cellcomb.cluster.specter.sketch import selective_sample, sketch_size
 from cellcomb.errors import Cancelled, CellcombError
+from cellcomb.methods.specter import METHOD, SpecterParameters, linkage, member, transfer
+from cellcomb.methods.specter.landmarks import Landmarks
+from cellcomb.methods.specter.sketch import selective_sample, sketch_size
 from cellcomb.progress import Heatmap, Iteration, Stage
 from tests.given import GivenCells, context
 

@@ -55,4 +55,4 @@ def test_the_sample_keeps_a_rare_type_that_a_uniform_one_would_lose():
 def test_warming_up_runs_the_layout():
     events = []
     warm_up(context(report=events.append))
-    assert events[-1].name == LAYING_OUT
+    assert any(event.name == LAYING_OUT and event.total for event in events)

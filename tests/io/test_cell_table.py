@@ -43,7 +43,7 @@ def test_every_way_to_save_labels_joins_the_same(dataset, tmp_path, form):
     assert labels(joined, "type") == TYPES
     np.testing.assert_array_equal(joined.columns["score"].read(), np.arange(20) + 0.5)
     assert joined.notes == ("labels.csv: 20 of 20 cells have a row.",)
-    assert (joined.identity, joined.fingerprint == dataset.fingerprint) == (dataset.identity, False)
+    assert (joined.identity, joined.fingerprint) == (dataset.identity, dataset.fingerprint)
 
 
 def test_a_table_without_a_header_keeps_its_first_row(dataset, tmp_path):

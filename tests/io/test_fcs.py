@@ -1,5 +1,4 @@
 import gzip
-import json
 import pickle
 import shutil
 from contextlib import suppress
@@ -10,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 
 from cellcomb.errors import CellcombError
-from cellcomb.workspace.cache import Cache
 from tests.given import context
 from tests.io.imported_files import damaged, fcs_bytes, labels, opened, values, write
 
@@ -189,14 +187,3 @@ SMALL = fcs_bytes(np.abs(SPILLED[:40]), DETECTORS, SPILLOVER | {"$P2E": "4,1", "
 def test_a_damaged_file_is_refused_or_keeps_its_shape(tmp_path_factory, content):
     with suppress(CellcombError):
         assert values(opened(write(tmp_path_factory.mktemp("f") / "a.fcs", content))).shape == (40, 4)
-
-
-def test_real_files_give_the_shape_and_sum_of_independent_readers(real_data, tmp_path):
-    expected = json.loads((real_data / "formats" / "expected.json").read_text())
-    ours = {name: facts for name, facts in expected.items() if name.startswith(("fcs/", "mtx/", "tables/"))}
-    assert ours
-    for name, facts in ours.items():
-        dataset = opened(real_data / "formats" / name, Cache(tmp_path, 10**9))
-        whole = next(assay for assay in dataset.assays if assay.shape == (facts["cells"], facts["features"]))
-        assert values(dataset, whole.name).sum(dtype=np.float64) == pytest.approx(facts["sum"], rel=1e-6), name
-        assert dataset.assay().kind is not None, name

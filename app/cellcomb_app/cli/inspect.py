@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from cellcomb.cluster.methods import DEFAULT_METHOD
 from cellcomb.errors import CellcombError, explained
 from cellcomb.io.report import report, scan
+from cellcomb.methods.listing import DEFAULT_METHOD
 from cellcomb.recipe import Recipe
 from cellcomb.runner.estimate import estimate
 from cellcomb_app.cli import flags

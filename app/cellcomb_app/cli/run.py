@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from cellcomb.analysis.markers import Markers
-from cellcomb.cluster.methods import DEFAULT_METHOD, METHODS
 from cellcomb.errors import CellcombError, explained
 from cellcomb.io.export import check_output, write_labels
 from cellcomb.io.options import OpenOptions
+from cellcomb.methods.listing import DEFAULT_METHOD, METHODS
 from cellcomb.parameters import Setting
 from cellcomb.recipe import COMMON_PARAMETERS, Recipe
 from cellcomb.runner import Runner

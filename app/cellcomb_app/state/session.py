@@ -8,10 +8,10 @@ from typing import Any
 import param
 
 from cellcomb.arrays import Array
-from cellcomb.cluster.methods import DEFAULT_METHOD
 from cellcomb.errors import CellcombError, explained
 from cellcomb.io.dataset import Dataset
 from cellcomb.jobs import Job, JobQueue
+from cellcomb.methods.listing import DEFAULT_METHOD
 from cellcomb.progress import Backdrop
 from cellcomb.recipe import Recipe
 from cellcomb.runner import Runner

@@ -5,8 +5,8 @@ from typing import Any
 import panel as pn
 import panel_material_ui as pmui
 
-from cellcomb.cluster.methods import METHODS
 from cellcomb.io.options import OpenOptions
+from cellcomb.methods.listing import METHODS
 from cellcomb.recipe import ALL_FEATURES, AUTOMATIC_SPACE, COMMON_PARAMETERS
 from cellcomb_app import markup
 from cellcomb_app.forms import COMPACT, Form

@@ -5,7 +5,7 @@ from typing import Any
 import panel as pn
 import panel_material_ui as pmui
 
-from cellcomb.cluster.methods import METHODS
+from cellcomb.methods.listing import METHODS
 from cellcomb_app import markup
 from cellcomb_app.forms import COMPACT
 from cellcomb_app.plots.flows import split_tree, sweep_curve

@@ -11,13 +11,13 @@ import pandas as pd
 from cellcomb.analysis.agreement import contingency
 from cellcomb.api.annotate import annotate
 from cellcomb.api.result import Result, label_series
-from cellcomb.cluster.methods import DEFAULT_METHOD
 from cellcomb.context import Context
 from cellcomb.errors import CellcombError
 from cellcomb.io.dataset import Dataset
 from cellcomb.io.memory import from_anndata
 from cellcomb.io.open import open_dataset
 from cellcomb.io.options import OpenOptions
+from cellcomb.methods.listing import DEFAULT_METHOD
 from cellcomb.progress import Progress, ignore
 from cellcomb.recipe import Recipe
 from cellcomb.resources import Resources

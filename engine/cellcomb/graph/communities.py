@@ -6,7 +6,7 @@ from cellcomb.arrays import Array
 from cellcomb.child import call_in_child
 from cellcomb.context import Context
 from cellcomb.graph.communities_child import MOST_DIRECT_EDGES, SPLITTING, STAGE, partition, partition_each
-from cellcomb.graph.network import Communities, Goal, Network
+from cellcomb.graph.network import Communities, Goal, Network, Optimiser
 from cellcomb.graph.weights import Graph
 
 IGRAPH_BYTES_PER_EDGE = 300
@@ -31,7 +31,11 @@ def find_communities_of_each(networks: list[Network], goal: Goal, context: Conte
     return call_in_child(partition_each, networks, goal, context=context, stage=SPLITTING)
 
 
+def bytes_for(edges: int, optimiser: Optimiser) -> int:
+    direct = min(edges, MOST_DIRECT_EDGES) if optimiser == "leiden" else edges
+    return OWN_BYTES_PER_EDGE * edges + IGRAPH_BYTES_PER_EDGE * direct
+
+
 def _require_memory(network: Network, goal: Goal, context: Context) -> None:
-    direct = min(network.edges, MOST_DIRECT_EDGES) if goal.optimiser == "leiden" else network.edges
-    needed = OWN_BYTES_PER_EDGE * network.edges + IGRAPH_BYTES_PER_EDGE * direct
+    needed = bytes_for(network.edges, goal.optimiser)
     context.resources.require_memory(needed, f"Finding communities by {goal.optimiser}")

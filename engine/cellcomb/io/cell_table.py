@@ -14,7 +14,6 @@ from cellcomb.context import Context
 from cellcomb.errors import CellcombError, explained
 from cellcomb.io.columns import numbered
 from cellcomb.io.dataset import Dataset
-from cellcomb.io.identity import digest, identify
 from cellcomb.io.imported.delimited import Row, find_header, read_fields, read_head, tidy, unique_names
 from cellcomb.io.imported.numbers import text_column
 from cellcomb.io.imported.orientation import BARCODE, CELL_HEADING
@@ -46,14 +45,12 @@ def with_cell_table(dataset: Dataset, path: Path, context: Context | None = None
         cells = np.asarray(dataset.cell_names(), object)
         table = _read(path, set(cells), context or Context())
         key, rows = _join(table, cells)
-        fingerprint = digest(dataset.fingerprint, identify([path])[1])
     columns = dict(dataset.columns)
     for name in table.columns.drop(key):
         columns[f"{name} ({path.name})" if name in columns else name] = text_column(np.append(table[name], "")[rows])
     return replace(
         dataset,
         columns=columns,
-        fingerprint=fingerprint,
         notes=(*dataset.notes, _report(path.name, cells, table[key].to_numpy(object), rows), *_case_notes(table, key)),
     )
 

@@ -77,7 +77,7 @@ class Dataset:
     identity: str
     """A hex digest of the content, which survives moving and copying. Saved runs are filed under it."""
     fingerprint: str
-    """A hex digest that changes whenever a value that is read may have. Cache keys are rooted in it."""
+    """A hex digest that changes whenever a matrix or an embedding may have. Cache keys are rooted in it."""
     cells: int
     cell_names: Callable[[], Array]
     assays: tuple[Assay, ...]

@@ -1,22 +1,25 @@
 """What a run will need, worked out from the file's shape before any value is read."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from cellcomb.io.dataset import Dataset
+from cellcomb.methods.method import Size
 from cellcomb.pipeline.assay import MOST_PLAIN_FEATURES
 from cellcomb.pipeline.cells import chosen_embedding
 from cellcomb.pipeline.expression import index_bytes
 from cellcomb.preprocess.kinds import EXPRESSION_KINDS
 from cellcomb.recipe import ALL_FEATURES, Recipe
-from cellcomb.resources import BYTES_PER_WORKER, Resources, readable_size, require_disk
+from cellcomb.resources import BYTES_PER_WORKER, Resources, readable_size
 
 PROGRAM_BYTES = 300_000_000
 BYTES_PER_CELL = 150
 """Measures, labels, names and coordinates."""
 
-VARIABLE_BYTES_PER_VALUE = 0.5
-"""About an eighth of the stored values are of variable genes."""
+VARIABLE_SHARE = 1 / 8
+"""Of the stored values, about this share is of variable genes. Each takes 4 bytes on disk, and 6 in memory."""
+
+FEWEST_VALUES_PER_CELL = 100
+"""A matrix of counts with fewer is mostly empty droplets, which are left out before any method sees them."""
 
 THREAD_SECONDS_PER_VALUE = 40e-9
 """Two passes over a compressed file, and PCA, on the processor of docs/performance.md."""
@@ -30,10 +33,6 @@ class Estimate:
     seconds: float
     """To prepare the cells, which is nearly all of a k-means run."""
 
-    def require(self, resources: Resources, workspace: Path) -> None:
-        resources.require_memory(self.memory, "This run")
-        require_disk(workspace, self.disk, "This run")
-
     def __str__(self) -> str:
         duration = f"{self.seconds / 60:.0f} min" if self.seconds > 90 else f"{max(self.seconds, 1):.0f} s"
         return (
@@ -43,18 +42,21 @@ class Estimate:
 
 
 def estimate(dataset: Dataset, recipe: Recipe, resources: Resources) -> Estimate:
-    preparation, variable_disk, index_disk = recipe.preparation, 0.0, 0
+    preparation, cells, variable, index_disk = recipe.preparation, dataset.cells, 0.0, 0
     if embedding := chosen_embedding(dataset, preparation.space):
         width = dataset.embeddings[embedding].shape[1]
-        values = dataset.cells * width
+        values = cells * width
     else:
         assay = dataset.assay(recipe.opening.matrix)
         width, values, index_disk = assay.shape[1], assay.stored_values, index_bytes(assay)
+        is_expression = (preparation.kind or assay.kind) in EXPRESSION_KINDS
+        cells = min(cells, values // FEWEST_VALUES_PER_CELL) if is_expression else cells
         if preparation.space == ALL_FEATURES:
             width = 0
-        elif (preparation.kind or assay.kind) in EXPRESSION_KINDS or width > MOST_PLAIN_FEATURES:
-            width, variable_disk = min(preparation.components, width), VARIABLE_BYTES_PER_VALUE * values
-    points = dataset.cells * (4 * width + BYTES_PER_CELL)
+        elif is_expression or width > MOST_PLAIN_FEATURES:
+            width, variable = min(preparation.components, width), VARIABLE_SHARE * values
+    points = 4 * cells * width + BYTES_PER_CELL * dataset.cells
     blocks = min(resources.workers * BYTES_PER_WORKER, 32 * values)
+    method = recipe.method.memory(recipe.parameters, Size(cells, 6 * variable or 4 * cells * width))
     seconds = THREAD_SECONDS_PER_VALUE * values / resources.workers
-    return Estimate(PROGRAM_BYTES + points + blocks, points + variable_disk, index_disk, seconds)
+    return Estimate(PROGRAM_BYTES + points + max(blocks, method), points + 4 * variable, index_disk, seconds)

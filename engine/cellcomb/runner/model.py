@@ -5,11 +5,11 @@ import pandas as pd
 from scipy import sparse
 
 from cellcomb.arrays import Array
-from cellcomb.cluster import kmeans
 from cellcomb.errors import CellcombError
 from cellcomb.io.dataset import Features
 from cellcomb.matrix.source import Block, InMemory, Matrix, collect, csr_block
 from cellcomb.matrix.views import Mapped, select_columns, select_rows
+from cellcomb.methods import kmeans
 from cellcomb.pipeline import Pipeline
 from cellcomb.pipeline.expression import spread
 from cellcomb.preprocess.normalise import normalised, size_factors

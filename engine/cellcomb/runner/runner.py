@@ -16,15 +16,16 @@ import numpy as np
 from cellcomb.analysis.markers import Markers, find_markers
 from cellcomb.analysis.umap import embed
 from cellcomb.arrays import Array
-from cellcomb.cluster.method import Clustering
 from cellcomb.context import Context, one_blas_thread
 from cellcomb.errors import CellcombError, explained
 from cellcomb.io.dataset import Dataset
+from cellcomb.methods.method import Clustering
 from cellcomb.pipeline import Pipeline
 from cellcomb.pipeline.expression import Expression, expression_assay, spread
 from cellcomb.pipeline.steps import Steps
 from cellcomb.progress import Backdrop, Event, Iteration, Stage
 from cellcomb.recipe import AUTOMATIC_SPACE, Recipe
+from cellcomb.resources import require_disk
 from cellcomb.runner.estimate import estimate
 from cellcomb.runner.model import assign_cells, model_of
 from cellcomb.runner.trace import trace_of
@@ -47,10 +48,10 @@ class Runner:
         started = time.monotonic()
         with self._working():
             pipeline = self.pipeline(recipe)
+            needs = estimate(self.dataset, recipe, self.context.resources)
+            self.context.resources.require_memory(needs.memory, "This run")
             if not self.workspace.cache.has(pipeline.points_key):
-                estimate(self.dataset, recipe, self.context.resources).require(
-                    self.context.resources, self.workspace.root
-                )
+                require_disk(self.workspace.root, needs.disk, "This run")
             with_plane = with_plane or not pipeline.on_all_features
             if with_plane:
                 self.context.report(Backdrop(self._add_plane(pipeline)))

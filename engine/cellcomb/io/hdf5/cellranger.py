@@ -22,6 +22,8 @@ FEATURE_FIELDS = {
     "feature_type": ("features/feature_type",),
     "genome": ("features/genome",),
 }
+CELL_FIELDS = ("filtered_barcodes", "cell_type", "sample")
+"""Cell Ranger's call of each droplet, and the truth that `cellcomb simulate` writes."""
 
 
 def is_cellranger(root: Group) -> bool:
@@ -47,6 +49,8 @@ def read_cellranger(root: Group, opening: Opening) -> Contents:
             matrices.insert(0, _joined(matrices))
         else:
             opening.notes.append(f"The genomes {names} are stored apart. The one with most values is the default.")
+    if groups[0].name == "simulated":
+        opening.notes.append("These cells are simulated. The column cell_type holds their true types.")
     return Contents("Cell Ranger v3" if "features" in groups[0] else "Cell Ranger v2", matrices)
 
 
@@ -57,8 +61,7 @@ def _matrix(group: Group, opening: Opening) -> Found:
     cells = Cells(count, plain_field(barcodes) if (barcodes := group.get("barcodes")) else None)
     if cells.index and count and cells.index.length == count:
         _add_library(cells, cells.index)
-    if called := optional_field(group, ["filtered_barcodes"], count):
-        cells.add_columns({"filtered_barcodes": called}, opening)
+    cells.add_columns({name: field for name in CELL_FIELDS if (field := optional_field(group, [name], count))}, opening)
     fields = {name: field for name, paths in FEATURE_FIELDS.items() if (field := optional_field(group, paths, width))}
     if "name" not in fields and (group.get("features/name") or "gene_names" in group):
         opening.notes.append(f"The names of the features in {group.path} do not fit the matrix, and are left out.")

@@ -1,5 +1,5 @@
 """Specter (Do, Rojas Ringeling and Canzar 2021): the consensus of many landmark spectral clusterings."""
 
-from cellcomb.cluster.specter.run import METHOD, SpecterParameters
+from cellcomb.methods.specter.run import METHOD, SpecterParameters
 
 __all__ = ["METHOD", "SpecterParameters"]

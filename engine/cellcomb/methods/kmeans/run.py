@@ -6,22 +6,30 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cellcomb.arrays import Array
-from cellcomb.cluster.kmeans.assignment import assign_to_all, require_enough_cells, require_measurable
-from cellcomb.cluster.kmeans.descent import RunningMeans, Step, Stop, batch_steps, descend, lloyd_steps
-from cellcomb.cluster.kmeans.kernels import STAGE, nearest
-from cellcomb.cluster.kmeans.parameters import KMeansParameters
-from cellcomb.cluster.kmeans.sample import FEWEST_CELLS_PER_CLUSTER, training_cells
-from cellcomb.cluster.kmeans.seeding import greedy_plus_plus, random_cells
-from cellcomb.cluster.kmeans.tasks import map_long_tasks
-from cellcomb.cluster.method import Cells, Clustering, Method, number_by_size
 from cellcomb.context import Context
 from cellcomb.errors import CellcombError
 from cellcomb.matrix.source import Block, Matrix
+from cellcomb.methods.kmeans.assignment import assign_to_all, require_enough_cells, require_measurable
+from cellcomb.methods.kmeans.descent import (
+    MOST_COPIED_VALUES,
+    RunningMeans,
+    Step,
+    Stop,
+    batch_steps,
+    descend,
+    lloyd_steps,
+)
+from cellcomb.methods.kmeans.kernels import STAGE, nearest
+from cellcomb.methods.kmeans.parameters import KMeansParameters
+from cellcomb.methods.kmeans.sample import FEWEST_CELLS_PER_CLUSTER, training_cells
+from cellcomb.methods.kmeans.seeding import greedy_plus_plus, random_cells
+from cellcomb.methods.kmeans.tasks import map_long_tasks
+from cellcomb.methods.method import Cells, Clustering, Method, number_by_size
 from cellcomb.progress import Iteration, Stage
 
 CELLS_PER_START = 10_000
 JUDGING_CELLS = 50_000
-MOST_COPIED_VALUES = 1 << 23
+BYTES_PER_CELL = 40
 EVENTS_PER_DOUBLING = 32
 
 
@@ -34,7 +42,7 @@ def fit(
     if initial is not None and initial.shape != (clusters, source.shape[1]):
         raise CellcombError(f"Give {clusters} starting centroids of {source.shape[1]:,} features each.")
     held_centroids = 8 * clusters * source.shape[1] * (3 * context.resources.workers + 4)
-    context.resources.require_memory(held_centroids + 40 * cells, "k-means")
+    context.resources.require_memory(held_centroids + BYTES_PER_CELL * cells, "k-means")
     centroids, notes = _train(source, parameters, seed, context, initial)
     labels, distances, centroids = assign_to_all(source, centroids, context)
     labels, order = number_by_size(labels)
@@ -112,7 +120,7 @@ def _subset(cells: Block, size: int, rng: np.random.Generator) -> tuple[Array, B
 def _spread(cells: Block) -> float:
     """The root of the total variance."""
     means = RunningMeans(np.zeros((1, cells.shape[1]), np.float32), cells.shape[0])
-    require_measurable(means.learn(cells, slice(None), None))
+    require_measurable(means.learn(cells, None, None))
     return float(np.sqrt(nearest(cells, means.move(0).centroids)[1].mean(dtype=np.float64)))
 
 
@@ -160,4 +168,5 @@ METHOD = Method(
     parameters=KMeansParameters,
     run=_run,
     granularity="clusters",
+    memory=lambda _, size: BYTES_PER_CELL * size.cells,
 )

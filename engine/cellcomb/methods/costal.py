@@ -6,17 +6,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cellcomb.arrays import Array
-from cellcomb.cluster.graph_route import (
-    LEFT_OUT,
-    CellGraph,
-    GraphParameters,
-    account,
-    copies_of,
-    neighbours_setting,
-    resolution_setting,
-    search_note,
-)
-from cellcomb.cluster.method import Cells, Clustering, Method
 from cellcomb.context import Context
 from cellcomb.graph.communities import find_communities, find_communities_of_each, network_of
 from cellcomb.graph.communities_child import axis_of
@@ -26,6 +15,17 @@ from cellcomb.graph.neighbours import find_neighbours
 from cellcomb.graph.network import Goal, Network
 from cellcomb.graph.vectors import Vectors, find_distinct, unit_vectors
 from cellcomb.graph.weights import Graph, join, memberships, tanimoto
+from cellcomb.methods.graph_route import (
+    LEFT_OUT,
+    CellGraph,
+    GraphParameters,
+    account,
+    copies_of,
+    neighbours_setting,
+    resolution_setting,
+    search_note,
+)
+from cellcomb.methods.method import Cells, Clustering, Method
 from cellcomb.parameters import setting
 from cellcomb.progress import Iteration, Stage
 
@@ -136,4 +136,5 @@ METHOD = Method(
     parameters=CostalParameters,
     run=run,
     granularity="resolution",
+    memory=lambda parameters, size: max(size.profile_bytes, parameters.graph_bytes(size)),
 )

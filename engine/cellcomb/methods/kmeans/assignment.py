@@ -3,10 +3,10 @@
 import numpy as np
 
 from cellcomb.arrays import Array
-from cellcomb.cluster.kmeans.kernels import nearest
 from cellcomb.context import Context
 from cellcomb.errors import CellcombError
 from cellcomb.matrix.source import Matrix, as_dense, map_blocks
+from cellcomb.methods.kmeans.kernels import nearest
 
 
 def assign(source: Matrix, centroids: Array, context: Context) -> Array:

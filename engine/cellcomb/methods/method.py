@@ -56,6 +56,13 @@ class Clustering:
 
 
 @dataclass(frozen=True)
+class Size:
+    cells: int
+    profile_bytes: float
+    """Of `Cells.profiles`, if they were held in memory."""
+
+
+@dataclass(frozen=True)
 class Method(Generic[Settings]):
     name: str
     title: str
@@ -65,6 +72,8 @@ class Method(Generic[Settings]):
     """Takes the seed too. The same seed gives the same labels on any number of threads."""
     granularity: str
     """The parameter that a sweep varies."""
+    memory: Callable[[Settings, Size], float]
+    """About how many bytes it needs beside the points, so that a run that cannot fit is refused before it starts."""
 
 
 def number_by_size(labels: Array) -> tuple[Array, Array]:

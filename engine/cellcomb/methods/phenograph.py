@@ -1,9 +1,9 @@
 """PhenoGraph (Levine et al. 2015): Euclidean neighbours, weighed by the neighbours that they share."""
 
-from cellcomb.cluster.graph_route import GraphParameters, cluster_points, neighbours_setting
-from cellcomb.cluster.method import Cells, Clustering, Method
 from cellcomb.context import Context
 from cellcomb.graph.weights import jaccard_graph
+from cellcomb.methods.graph_route import GraphParameters, cluster_points, neighbours_setting
+from cellcomb.methods.method import Cells, Clustering, Method
 
 
 class PhenographParameters(GraphParameters):
@@ -22,4 +22,5 @@ METHOD = Method(
     parameters=PhenographParameters,
     run=run,
     granularity="resolution",
+    memory=GraphParameters.graph_bytes,
 )

@@ -59,8 +59,10 @@ def move_rows(block: Block, old: Array, new: Array, sums: Array, counts: Array) 
 
 
 def _by_feature(centroids: Array) -> tuple[Array, Array]:
-    columns = np.ascontiguousarray(centroids.T, np.float64)
-    return columns, np.einsum("fc,fc->c", columns, columns)
+    """Groups by features by four centroids, whose sums fit in registers; and squared norms."""
+    groups = np.pad(centroids, ((0, -len(centroids) % 4), (0, 0))).reshape(-1, 4, centroids.shape[1])
+    norms = np.square(centroids, dtype=np.float64).sum(axis=1)
+    return np.ascontiguousarray(groups.transpose(0, 2, 1), np.float64), norms
 
 
 @simd_kernel
@@ -131,19 +133,20 @@ def _dense_distances(values: Array, centroids: Array, distances: Array) -> None:
                 target[lane] = out[centroid, lane]
 
 
-@simd_kernel
+@kernel
 def _measure_sparse_row(data: Array, indices: Array, columns: Array, norms: Array, out: Array) -> None:
     own = 0.0
-    for centroid in range(len(out)):
-        out[centroid] = 0
     for entry in range(len(data)):
-        value, feature = np.float64(data[entry]), np.uint32(indices[entry])
-        own += value * value
-        for centroid in range(len(out)):
-            out[centroid] += value * columns[feature, centroid]
-    for centroid in range(len(out)):
-        distance = own + norms[centroid] - 2 * out[centroid]
-        out[centroid] = 0 if distance < 1e-13 * own else distance  # Rounding is all that is left of an equal row.
+        own += np.float64(data[entry]) ** 2
+    for group in range(len(columns)):
+        a = b = c = d = 0.0
+        for entry in range(len(data)):
+            value, feature = np.float64(data[entry]), np.uint32(indices[entry])
+            a, b = a + value * columns[group, feature, 0], b + value * columns[group, feature, 1]
+            c, d = c + value * columns[group, feature, 2], d + value * columns[group, feature, 3]
+        for centroid in range(4 * group, min(4 * group + 4, len(out))):
+            distance = own + norms[centroid] - 2 * (a, b, c, d)[centroid % 4]
+            out[centroid] = 0 if distance < 1e-12 * own else distance  # Rounding is all that is left of an equal row.
 
 
 @kernel

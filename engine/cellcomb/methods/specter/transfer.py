@@ -4,8 +4,8 @@ import numpy as np
 
 from cellcomb.analysis.agreement import contingency
 from cellcomb.arrays import Array, kernel
-from cellcomb.cluster.specter.landmarks import Landmarks
 from cellcomb.context import Context
+from cellcomb.methods.specter.landmarks import Landmarks
 
 CELLS_PER_TASK = 1 << 15
 DISTANCES_PER_TASK = 1 << 26

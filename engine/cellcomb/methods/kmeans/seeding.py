@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from cellcomb.arrays import Array
-from cellcomb.cluster.kmeans.kernels import squared_distances
 from cellcomb.matrix.source import Block, as_dense
+from cellcomb.methods.kmeans.kernels import squared_distances
 
 
 def random_cells(block: Block, clusters: int, rng: np.random.Generator) -> Array:

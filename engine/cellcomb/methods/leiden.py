@@ -1,9 +1,9 @@
 """scanpy's route: Euclidean neighbours, UMAP's weights, and Leiden."""
 
-from cellcomb.cluster.graph_route import GraphParameters, cluster_points
-from cellcomb.cluster.method import Cells, Clustering, Method
 from cellcomb.context import Context
 from cellcomb.graph.weights import umap_graph
+from cellcomb.methods.graph_route import GraphParameters, cluster_points
+from cellcomb.methods.method import Cells, Clustering, Method
 
 
 def run(cells: Cells, parameters: GraphParameters, seed: int, context: Context) -> Clustering:
@@ -19,4 +19,5 @@ METHOD = Method(
     parameters=GraphParameters,
     run=run,
     granularity="resolution",
+    memory=GraphParameters.graph_bytes,
 )

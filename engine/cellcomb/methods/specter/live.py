@@ -8,8 +8,8 @@ from scipy.spatial.distance import squareform
 
 from cellcomb.analysis.agreement import ari
 from cellcomb.arrays import Array
-from cellcomb.cluster.specter.sketch import selective_sample
 from cellcomb.context import Context
+from cellcomb.methods.specter.sketch import selective_sample
 from cellcomb.progress import Heatmap, Iteration, ignore
 
 WATCHED_CELLS = 5000

@@ -6,16 +6,16 @@ from typing import Literal
 import numpy as np
 
 from cellcomb.arrays import Array
-from cellcomb.cluster.kmeans.assignment import require_enough_cells, require_measurable, too_few_distinct
-from cellcomb.cluster.kmeans.tasks import map_long_tasks
-from cellcomb.cluster.method import Cells, Clustering, Method, number_by_size
-from cellcomb.cluster.specter import transfer
-from cellcomb.cluster.specter.linkage import link
-from cellcomb.cluster.specter.live import Watcher
-from cellcomb.cluster.specter.member import FITTED_CELLS, Design, member_labels
-from cellcomb.cluster.specter.sketch import selective_sample, sketch_size
 from cellcomb.context import Context, one_blas_thread
 from cellcomb.errors import CellcombError
+from cellcomb.methods.kmeans.assignment import require_enough_cells, require_measurable, too_few_distinct
+from cellcomb.methods.kmeans.tasks import map_long_tasks
+from cellcomb.methods.method import Cells, Clustering, Method, number_by_size
+from cellcomb.methods.specter import transfer
+from cellcomb.methods.specter.linkage import link
+from cellcomb.methods.specter.live import Watcher
+from cellcomb.methods.specter.member import FITTED_CELLS, Design, member_labels
+from cellcomb.methods.specter.sketch import selective_sample, sketch_size
 from cellcomb.parameters import Parameters, setting
 
 COMPONENTS_PER_CLUSTER = 5
@@ -94,8 +94,13 @@ def _linked_cells(count: int, parameters: SpecterParameters) -> int:
     return count if parameters.consensus == "exact" else sketch_size(count, parameters.clusters)
 
 
+def _vote_bytes(count: int, parameters: SpecterParameters) -> int:
+    linked = min(_linked_cells(count, parameters), max(MOST_EXACT_CELLS, sketch_size(count, parameters.clusters)))
+    return (parameters.members + 50) * count + 32 * parameters.members * linked
+
+
 def _require_possible(spaces: list[Array], parameters: SpecterParameters, context: Context) -> None:
-    count, clusters, members = len(spaces[0]), parameters.clusters, parameters.members
+    count, clusters = len(spaces[0]), parameters.clusters
     require_enough_cells(count, clusters)
     if parameters.consensus == "exact" and count > MOST_EXACT_CELLS:
         raise CellcombError(
@@ -104,9 +109,7 @@ def _require_possible(spaces: list[Array], parameters: SpecterParameters, contex
         )
     width = max(space.shape[1] for space in spaces)
     each_worker = 4 * min(count, FITTED_CELLS) * (width + 400 + 8 * clusters) + 20 * count
-    held = (
-        sum(space.nbytes for space in spaces) + (members + 50) * count + 32 * members * _linked_cells(count, parameters)
-    )
+    held = sum(space.nbytes for space in spaces) + _vote_bytes(count, parameters)
     context.resources.require_memory(held + context.resources.workers * each_worker, "Specter")
     for space in spaces:
         require_measurable(4 * width * max(float(space.max()), -float(space.min())) ** 2)
@@ -156,4 +159,5 @@ METHOD = Method(
     parameters=SpecterParameters,
     run=_run,
     granularity="clusters",
+    memory=lambda parameters, size: _vote_bytes(size.cells, parameters),
 )

@@ -8,12 +8,13 @@ from itertools import islice
 import numpy as np
 
 from cellcomb.arrays import Array
-from cellcomb.cluster.kmeans.kernels import move_rows, nearest
 from cellcomb.context import Context
 from cellcomb.matrix.source import Block, Matrix, as_dense, map_blocks
+from cellcomb.methods.kmeans.kernels import move_rows, nearest
 
 PATIENCE = 10
 SMOOTHING = 0.3
+MOST_COPIED_VALUES = 1 << 22
 
 
 class Stop(Enum):
@@ -47,14 +48,20 @@ class RunningMeans:
         held, self.held = self.held, np.full(cells, -1, np.int32)
         self.held[rows] = held
 
-    def learn(self, block: Block, rows: Array | slice, context: Context | None) -> float:
-        labels, distances = nearest(block, self.centroids, context)
-        self._give(block, rows, labels)
+    def learn(self, cells: Block, batch: Array | None, context: Context | None) -> float:
+        """Gives a batch, or all cells, to their nearest centroids. Returns their mean squared distance."""
+        count, total = cells.shape[0] if batch is None else len(batch), 0.0
+        pieces = 1 + cells.size * count // cells.shape[0] // MOST_COPIED_VALUES
+        for rows in [None] if batch is None else np.array_split(batch, min(pieces, count)):
+            block, place = (cells, slice(None)) if rows is None else (cells[rows], rows)
+            labels, distances = nearest(block, self.centroids, context)
+            self._give(block, place, labels)
+            total += float(distances.sum(dtype=np.float64))
         if len(starved := np.flatnonzero(self.counts == 0)):
             furthest = np.argsort(-distances, kind="stable")[: min(len(starved), np.count_nonzero(distances))]
             labels[furthest] = starved[: len(furthest)]
-            self._give(block, rows, labels)
-        return float(distances.mean(dtype=np.float64))
+            self._give(block, place, labels)
+        return total / count
 
     def move(self, cost: float) -> Step:
         counts, old = self.counts[:, None], self.centroids
@@ -72,11 +79,10 @@ def batch_steps(
     """Batches are drawn without replacement until every cell has had its turn."""
     count, smoothed = cells.shape[0], None
     while count <= size:
-        yield means.move(means.learn(cells, slice(None), context))
+        yield means.move(means.learn(cells, None, context))
     while True:
         for drawn in np.array_split(rng.permutation(count), -(-count // size)):
-            rows = np.sort(drawn)
-            cost = means.learn(cells[rows], rows, context)
+            cost = means.learn(cells, np.sort(drawn), context)
             smoothed = cost if smoothed is None else smoothed + SMOOTHING * (cost - smoothed)
             yield means.move(smoothed)
 

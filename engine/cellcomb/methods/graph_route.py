@@ -8,17 +8,19 @@ from typing import Any, Literal
 import numpy as np
 
 from cellcomb.arrays import Array
-from cellcomb.cluster.method import Cells, Clustering, number_by_size
 from cellcomb.context import Context
-from cellcomb.graph.communities import find_communities, network_of
+from cellcomb.graph.communities import bytes_for, find_communities, network_of
 from cellcomb.graph.exact import Neighbours
 from cellcomb.graph.neighbours import QUICK_WORK, find_neighbours
 from cellcomb.graph.network import Communities, Goal, Network, Optimiser
 from cellcomb.graph.vectors import Vectors, distinct_points
 from cellcomb.graph.weights import Graph
+from cellcomb.methods.method import Cells, Clustering, Size, number_by_size
 from cellcomb.parameters import Parameters, setting
 
 LEFT_OUT = -1
+EDGES_PER_NEIGHBOUR = 0.7
+"""Two cells that are each other's neighbours share one edge."""
 
 
 def neighbours_setting(default: int) -> Any:
@@ -55,6 +57,10 @@ class GraphParameters(Parameters):
 
     def goal(self, seed: int) -> Goal:
         return Goal(self.communities, self.resolution, self.leiden_iterations, seed)
+
+    def graph_bytes(self, size: Size) -> float:
+        edges = EDGES_PER_NEIGHBOUR * size.cells * min(self.neighbours, size.cells)
+        return bytes_for(int(edges), self.communities)
 
     def exact_work(self, automatic: float) -> float:
         return {"auto": automatic, "exact": math.inf, "approximate": 0}[self.search]

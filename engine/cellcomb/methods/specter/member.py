@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellcomb.arrays import Array, kernel, simd_kernel
-from cellcomb.cluster.kmeans.descent import RunningMeans, batch_steps, descend
-from cellcomb.cluster.kmeans.kernels import nearest
-from cellcomb.cluster.kmeans.seeding import greedy_plus_plus, random_cells
-from cellcomb.cluster.specter.landmarks import Landmarks
+from cellcomb.methods.kmeans.descent import RunningMeans, batch_steps, descend
+from cellcomb.methods.kmeans.kernels import nearest
+from cellcomb.methods.kmeans.seeding import greedy_plus_plus, random_cells
+from cellcomb.methods.specter.landmarks import Landmarks
 
 FITTED_CELLS = 20_000
 CELLS_PER_BLOCK = 4096

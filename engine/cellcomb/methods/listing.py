@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cellcomb.cluster import costal, kmeans, leiden, phenograph, specter
-from cellcomb.cluster.method import Method
 from cellcomb.errors import CellcombError
+from cellcomb.methods import costal, kmeans, leiden, phenograph, specter
+from cellcomb.methods.method import Method
 
 METHODS: dict[str, Method[Any]] = {
     module.METHOD.name: module.METHOD for module in (kmeans, specter, costal, leiden, phenograph)

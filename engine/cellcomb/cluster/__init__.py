@@ -1,1 +1,0 @@
-"""The clustering methods. `methods.py` lists them."""

@@ -1,7 +1,0 @@
-"""Mini-batch k-means (Sculley 2010; Hicks et al. 2021), in memory or straight from disk."""
-
-from cellcomb.cluster.kmeans.assignment import assign
-from cellcomb.cluster.kmeans.parameters import KMeansParameters
-from cellcomb.cluster.kmeans.run import METHOD, fit
-
-__all__ = ["METHOD", "KMeansParameters", "assign", "fit"]

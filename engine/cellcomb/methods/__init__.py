@@ -1,0 +1,1 @@
+"""The clustering methods. `listing.py` lists them."""
