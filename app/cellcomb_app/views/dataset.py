@@ -54,7 +54,7 @@ class DatasetView(pn.viewable.Viewer):
         )
         session.param.watch(lambda _: self._on_dataset(), "dataset")
         session.param.watch(lambda _: self._on_failure(), "error")
-        session.param.watch(lambda _: self._summarise(), ["dataset", "preparation", "parameters"])
+        session.param.watch(lambda *_: self._summarise(), ["dataset", "preparation", "parameters"])
         self._summarise()
 
     def __panel__(self) -> Any:
