@@ -1,6 +1,6 @@
 """Passes over a simulated dense matrix in each geometry of chunks, beside a plain h5py read of the same file.
 
-    python benchmarks/geometries.py --cells 1000000
+    python -m benchmarks.geometries --cells 1000000
 
 One file exists at a time. The contiguous one is not compressed: at 1M cells by 5,000 genes it takes 20 GB.
 """

@@ -106,7 +106,8 @@ class App:
 
     def choose(self, label, option):
         self.page.get_by_role("combobox", name=re.compile(rf"^{re.escape(label)}")).first.click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+        self.page.locator(".MuiMenuItem-root").get_by_text(option, exact=True).locator("visible=true").click()
+        expect(self.page.locator(".MuiMenu-root:visible")).to_have_count(0)  # Until it has faded, it takes the clicks.
 
     def run(self):
         """Presses Run, and waits until the new run is the one shown."""

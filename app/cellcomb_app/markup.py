@@ -20,6 +20,7 @@ th { font-weight: 600; overflow-wrap: normal; }
 th:first-child, td:first-child { text-align: left; }
 .key { display: inline-block; white-space: nowrap; margin-right: 10px; font-size: 12px; }
 .key i { display: inline-block; width: 10px; height: 10px; border-radius: 2px; margin-right: 4px; }
+.key .gradient { width: 160px; margin: 0 2px; }
 .bar { display: inline-block; width: 110px; height: 6px; margin: 0 10px 1px 0; border-radius: 3px; background: #fff5; }
 .bar i { display: block; height: 100%; border-radius: 3px; background: white; }
 .bar .endless { animation: pulse 1s ease-in-out infinite alternate; }
@@ -75,6 +76,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
 def key(colour: str, name: str, detail: str) -> Markup:
     swatch = f'<i style="background:{escape(colour)}"></i>'
     return Markup(f'<span class="key">{swatch}{escape(name)} <span class="quiet">{escape(detail)}</span></span> ')
+
+
+def gradient(colours: Sequence[str], lowest: str, highest: str) -> Markup:
+    swatch = f'<i class="gradient" style="background:linear-gradient(to right, {escape(", ".join(colours))})"></i>'
+    return Markup(f'<span class="key">{escape(lowest)} {swatch} {escape(highest)}</span>')
 
 
 def progress_line(text: str, share: float | None) -> Markup:

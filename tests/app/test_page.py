@@ -73,7 +73,7 @@ def test_the_demo_from_run_to_comparison(app):
     x, y = app.read("map names", "['x', 'y'].map(axis => model.data[axis][model.data.text.indexOf('CD19+ B')])")
     app.click("map", x, y)
     app.until("map highlighted", "model.data.x.length == 95")
-    for _ in range(8):
+    for _ in range(3):
         app.page.mouse.wheel(0, -240)
     app.until("map cells", "model.data.x.length > 0")
     assert app.read("map hexagons", "model.data.q.length") == 0
@@ -127,6 +127,7 @@ def test_every_method_runs_and_is_compared(app, real_data):
     app.until("curve 0", "model.title.text == 'Modularity'")
     app.page.locator(".runs").get_by_text("Specter").click()
     app.until("live heatmap values", "model.data.image.length == 1")
+    expect(app.page.locator(".centroids")).to_be_hidden()
     app.choose("Colour by", "Confidence")
     app.sees("caption", "Coloured by Confidence")
 
@@ -147,7 +148,7 @@ def test_every_method_runs_and_is_compared(app, real_data):
     app.button("Two maps").click()
     app.until("second map hexagons", HEXAGONS)
     app.page.mouse.move(*app.position("map", *app.read("map highlighted", "[model.data.x[0], model.data.y[0]]")))
-    for _ in range(10):
+    for _ in range(4):
         app.page.mouse.wheel(0, -240)
     app.until("second map cells", "model.data.x.length > 0")
 
@@ -162,15 +163,16 @@ def test_a_sweep_draws_its_curve_and_tree(app, tmp_path):
 
 
 def test_a_job_outlives_a_reload_and_can_be_cancelled(app, tmp_path):
-    noise = anndata.AnnData(np.random.default_rng(0).normal(size=(100_000, 20)).astype(np.float32))
+    noise = anndata.AnnData(np.random.default_rng(0).normal(size=(300_000, 20)).astype(np.float32))
     app.open(samples.written(noise, tmp_path / "noise.h5ad"))
     app.button("Advanced").click()
-    for label, value in (("Clusters", "200"), ("Starts", "1000"), ("Tolerance", "0"), ("Iteration limit", "100000")):
+    app.choose("Algorithm", "lloyd")
+    for label, value in (("Clusters", "1000"), ("Starts", "1"), ("Tolerance", "0"), ("Iteration limit", "100000")):
         app.enter(label, value)
     app.button("Run").click()
     app.until("curve 0 points", "model.data.x.length > 2")
     app.page.reload()
-    app.sees("run-title", "Running Mini-batch k-means, k = 200")
+    app.sees("run-title", "Running Mini-batch k-means, k = 1000")
     app.until("curve 0 points", "model.data.x.length > 2")
     app.button("Cancel").click()
     app.sees("run-title", "press Run")
@@ -204,7 +206,7 @@ def test_text_from_a_file_stays_text(app, tmp_path):
     app.choose("Colour by", SCRIPT)
     app.sees("caption", f"Coloured by {SCRIPT}")
     app.page.mouse.move(*app.position("map", *app.read("map names", "[model.data.x[0], model.data.y[0]]")))
-    expect(app.page.get_by_text(f"{SCRIPT}", exact=False).filter(has_text="%)")).to_be_visible()
+    expect(app.page.get_by_text(SCRIPT).filter(has_text=re.compile(r"Cell \d+: "))).to_be_visible()
     app.tab("Markers")
     app.choose("Cluster", "0")
     app.sees("marker-table", SCRIPT)

@@ -6,22 +6,13 @@ from typing import Any
 import numpy as np
 from bokeh import events
 from bokeh.core.property.descriptors import UnsetValueError
-from bokeh.models import (
-    BasicTicker,
-    ColorBar,
-    ColumnDataSource,
-    HoverTool,
-    Label,
-    LinearColorMapper,
-    Range1d,
-    WheelZoomTool,
-)
+from bokeh.models import ColumnDataSource, HoverTool, Label, Range1d, WheelZoomTool
 from bokeh.plotting import figure
 
 from cellcomb.arrays import Array
 from cellcomb_app.colouring import GREY, Categories, Numbers
 from cellcomb_app.plots.hexbin import Grid, Window
-from cellcomb_app.plots.tiles import NUMBER_PALETTE, CategoryPainter, Marks, NumberPainter
+from cellcomb_app.plots.tiles import CategoryPainter, Marks, NumberPainter
 
 MOST_SINGLE_CELLS = 300
 MOST_HIGHLIGHTED = 10_000
@@ -59,7 +50,7 @@ class CellMap:
             width=None,
             **sizing,
         )
-        self.figure.toolbar.update(logo=None, autohide=True)
+        self.figure.toolbar.update(logo=None, autohide=True, styles={"background-color": "transparent"})
         self._add_glyphs(name)
         self.figure.on_event(events.RangesUpdate, self._on_zoom)
         self.figure.on_event(events.Reset, lambda _: (linked_to or self).fit())
@@ -84,9 +75,6 @@ class CellMap:
             self._painter = (
                 CategoryPainter(colouring) if isinstance(colouring, Categories) else NumberPainter(colouring)
             )
-        self._colour_bar.visible = isinstance(colouring, Numbers)
-        if isinstance(colouring, Numbers):
-            self._colour_bar.color_mapper.update(low=colouring.limits[0], high=colouring.limits[1])
         moved, self._coordinates, self._highlighted = coordinates is not self._coordinates, coordinates, highlighted
         if moved and coordinates is not None and not self._leader:
             self._extent = _extent(coordinates)
@@ -123,18 +111,6 @@ class CellMap:
             border_radius=4,
         )
         plot.add_tools(HoverTool(renderers=[self._tiles, cells], tooltips="@hover", visible=False, limit=1))
-        self._colour_bar = ColorBar(
-            color_mapper=LinearColorMapper(list(NUMBER_PALETTE), low=0, high=1),
-            orientation="horizontal",
-            location="bottom_left",
-            width=140,
-            height=8,
-            padding=6,
-            margin=4,
-            visible=False,
-        )
-        self._colour_bar.ticker = BasicTicker(desired_num_ticks=3)
-        plot.add_layout(self._colour_bar)
         self.hint = Label(
             x=0,
             y=0,

@@ -76,14 +76,13 @@ class LiveHeatmap:
             tools="",
             toolbar_location=None,
         )
-        self.figure.title.text_font_size = "12px"
         self._source = ColumnDataSource({"image": []}, name="live heatmap values")
         shades = LinearColorMapper(BLUES, low=0, high=1)
         image = self.figure.image("image", x=0, y=0, dw=1, dh=1, source=self._source, color_mapper=shades)
         self.figure.add_layout(image.construct_color_bar(width=8), "right")
         self._shown: Array | None = None
 
-    def show(self, title: str, values: Array) -> None:
+    def show(self, values: Array) -> None:
         if values is not self._shown:
-            self.figure.title.text, self._shown = title, values
+            self._shown = values
             self._source.data = {"image": [np.ascontiguousarray(values[::-1], np.float32)]}

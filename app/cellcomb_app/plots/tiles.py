@@ -5,14 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from bokeh.palettes import Viridis256
+from bokeh.palettes import interp_palette
 
 from cellcomb.arrays import Array
 from cellcomb_app.colouring import GREY, Categories, Numbers
 from cellcomb_app.plots.hexbin import CODES, Grid, average, count_codes
 
-NUMBER_PALETTE = Viridis256[245:20:-1]
-"""Light for low and dark for high, without the ends that vanish on a white or a black page."""
+NUMBER_STOPS = ("#C9D3DE", "#F5A623", "#B0124F")
+"""Quiet for low, since most cells lack most genes. No stop vanishes on a white or a black page."""
+NUMBER_PALETTE = interp_palette(NUMBER_STOPS, 128)
 
 MOST_NAMES = 60
 LONGEST_NAME = 22

@@ -67,8 +67,8 @@ class MapState(param.Parameterized):
         if shown and shown.confidence is not None:
             options["Confidence"] = CONFIDENCE
         options |= {name: QC + name for name in self.qc_columns}
-        if self.colour_choice.startswith(GENE):
-            options["Gene"] = self.colour_choice
+        if self.colour_choice.startswith(GENE) and (features := self.features()):
+            options[f"Gene {features.names[int(self.colour_choice.removeprefix(GENE))]}"] = self.colour_choice
         for name in dataset.columns if dataset else ():
             options[f"{name} (in the file)" if name in options else name] = COLUMN + name
         return options
@@ -223,3 +223,5 @@ class MapState(param.Parameterized):
         live = self.session.live
         if live and live.plane and self.layout is None:
             self._set_layout("live", live.plane, "Principal components, while the clusters form.")
+        elif not live and self._layout_key == "live":
+            self.caption = "The first two principal components."

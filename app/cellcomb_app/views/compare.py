@@ -39,6 +39,7 @@ class CompareView(TabView):
             pmui.Button(label="Two maps", on_click=self._show_both, **small),
             pmui.Button(label="Disagreeing cells", on_click=self._show_disagreement, **small),
             sizing_mode="stretch_width",
+            margin=(0, 8, 0, 0),
         )
         self._details = pn.Column(
             self._scores, actions, self._populations, self._figure, sizing_mode="stretch_width", visible=False

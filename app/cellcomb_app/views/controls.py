@@ -23,7 +23,7 @@ class Controls(pn.viewable.Viewer):
         self._method = pmui.Select(label="Method", options=titles, value=session.method, **COMPACT)
         self._method.param.watch(lambda _: self._on_method(), "value")
         self._summary = markup.Text(margin=(0, 10))
-        self._main = pn.Row(sizing_mode="stretch_width", margin=(0, 6))
+        self._main = pn.Column(sizing_mode="stretch_width", margin=(0, 6))
         self._common = self._common_form()
         self._advanced = pn.Column(sizing_mode="stretch_width", visible=False)
         self._fold = pmui.Button(label="Advanced", icon="chevron_right", variant="text", size="small", margin=(0, 6))
@@ -67,9 +67,11 @@ class Controls(pn.viewable.Viewer):
         if method.name not in self._forms:
             self._forms[method.name] = Form(method.parameters.settings(), self._publish)
         self._summary.set(markup.quiet(method.summary))
-        self._main.objects = self._forms[method.name].part(main=True)
-        for widget in self._main:
+        fields = self._forms[method.name].part(main=True)
+        for widget in fields:
             widget.margin = (6, 4)
+        pairs = (fields[start : start + 2] for start in range(0, len(fields), 2))
+        self._main.objects = [pn.Row(*pair, sizing_mode="stretch_width") for pair in pairs]
         self._show_advanced(self._advanced.visible)
         self._publish()
 

@@ -27,10 +27,12 @@ class ConvergenceView(pn.viewable.Viewer):
             CentroidMap(),
             LiveHeatmap(),
         )
+        self._heatmap_title = markup.Text(margin=(4, 6, 0, 6))
         wide = {"sizing_mode": "stretch_width", "margin": (0, 4)}
-        self._curve_panes = [pn.pane.Bokeh(curve.figure, **wide) for curve in self._curves]
-        self._centroid_pane = pn.pane.Bokeh(self._centroids.figure, **wide)
-        self._heatmap_pane = pn.pane.Bokeh(self._heatmap.figure, align="center")
+        # Each has a column to hide, since a Bokeh pane takes its own `visible` back from its figure.
+        self._curve_panes = [pn.Column(curve.figure, **wide) for curve in self._curves]
+        self._centroid_pane = pn.Column(self._centroids.figure, css_classes=["centroids"], **wide)
+        self._heatmap_pane = pn.Column(self._heatmap_title, pn.Row(self._heatmap.figure, align="center"), **wide)
         self._slider = pmui.IntSlider(
             start=0,
             end=1,
@@ -72,7 +74,8 @@ class ConvergenceView(pn.viewable.Viewer):
         if trace.centroids is not None:
             self._centroids.show(current.plane.coordinates, None if live else shown.clusters)
         if trace.heatmap is not None:
-            self._heatmap.show(trace.heatmap_title, trace.heatmap)
+            self._heatmap_title.set(markup.quiet(trace.heatmap_title))
+            self._heatmap.show(trace.heatmap)
         if not live:
             self._slider.param.update(end=max(len(trace.steps) - 1, 1), value=len(trace.steps) - 1)
         self._draw()

@@ -1,6 +1,6 @@
 """The map, and what chooses its layout and colours."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,10 @@ import panel as pn
 import panel_material_ui as pmui
 
 from cellcomb_app import markup
-from cellcomb_app.colouring import GREY, Categories
+from cellcomb_app.colouring import GREY, Categories, Numbers
 from cellcomb_app.forms import COMPACT
 from cellcomb_app.plots.cell_map import MOST_HIGHLIGHTED, CellMap
-from cellcomb_app.plots.tiles import MISSING, shortened
+from cellcomb_app.plots.tiles import MISSING, NUMBER_STOPS, shortened
 from cellcomb_app.state.mapping import GENE, MapState
 
 MOST_KEYS = 60
@@ -89,7 +89,7 @@ class MapView(pn.viewable.Viewer):
         finally:
             self._is_syncing = False
         if not state.colour_choice.startswith(GENE):
-            self._gene.value = ""
+            self._gene.param.update(value="", value_input="")
 
     def _draw(self) -> None:
         state = self.state
@@ -99,11 +99,11 @@ class MapView(pn.viewable.Viewer):
         self._first.hint.visible = state.layout is None
         self._first.show(coordinates, state.colouring, highlighted)
         self._second.show(coordinates if is_pair else None, state.second_colouring, highlighted)
-        self._panes[1].visible = is_pair
+        self._panes[1].visible = self._second.figure.visible = is_pair
         for name, visible in (("sampled", state.is_sampled), ("highlight", bool(highlighted)), ("pair", is_pair)):
             self._buttons[name].visible = visible
         self._caption.set(markup.quiet(" ".join(self._sentences())))
-        is_keyed = isinstance(state.colouring, Categories) and state.layout and not is_pair
+        is_keyed = state.colouring and state.layout and not is_pair
         self._legend.set(*(_keys(state.colouring) if is_keyed else ()))
 
     def _sentences(self) -> Iterator[str]:
@@ -119,7 +119,14 @@ class MapView(pn.viewable.Viewer):
             yield f"{state.highlight.title}: {cells:,} cells{sampled}."
 
 
-def _keys(categories: Categories) -> Iterator[markup.Markup]:
+def _keys(colouring: Categories | Numbers) -> Iterable[markup.Markup]:
+    if isinstance(colouring, Categories):
+        return _category_keys(colouring)
+    lowest, highest = colouring.limits
+    return [markup.gradient(NUMBER_STOPS, f"{lowest:,.4g}", f"{highest:,.4g} or more")]
+
+
+def _category_keys(categories: Categories) -> Iterator[markup.Markup]:
     sizes = categories.sizes
     for code in np.flatnonzero(sizes)[:MOST_KEYS]:
         yield markup.key(categories.colours[code], shortened(categories.names[code], 30), f"({sizes[code]:,})")
