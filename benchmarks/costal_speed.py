@@ -12,16 +12,13 @@ size of that process and its children. The RNA cells are simulated.
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 from scipy import sparse
 
 WARM_UP_CELLS = 300
@@ -54,14 +51,10 @@ def work(side):
 
 def measure(python, side, folder):
     """Seconds, peak bytes and labels."""
+    from benchmarks.processes import measured
+
     call = f"import runpy; runpy.run_path({str(Path(__file__).resolve())!r})['work']({side!r})"
-    process, peak = psutil.Popen([python, "-c", call], cwd=folder, stdout=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-        time.sleep(0.05)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, python)
+    peak = measured([python, "-c", call], cwd=folder).peak
     with np.load(Path(folder) / f"{side}.npz") as result:
         return float(result["seconds"]), peak, result["labels"]
 

@@ -20,6 +20,8 @@ COUNTED_CELLS = 50_000
 """How many cells are in view is judged from this many, evenly spread."""
 FINEST_PIXELS, COARSEST_PIXELS = 7.0, 16.0
 DIMMED = 0.3
+ZOOM_PAUSE_MILLISECONDS = 60
+"""The browser reports a new view once the wheel or the drag has rested this long."""
 NO_MARKS: dict[str, Any] = {name: [] for name in ("x", "y", "q", "r", "colour", "alpha", "hover")}
 
 
@@ -46,6 +48,8 @@ class CellMap:
             toolbar_location="right",
             toolbar_inner=True,
             reset_policy="event_only",
+            lod_threshold=None,
+            lod_timeout=ZOOM_PAUSE_MILLISECONDS,
             min_border=2,
             width=None,
             **sizing,

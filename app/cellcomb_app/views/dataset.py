@@ -1,5 +1,6 @@
 """The dataset's summary, and the file check, in which each guess can be overridden."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,13 +19,18 @@ from cellcomb.preprocess.kinds import TREATMENTS
 from cellcomb.recipe import AUTOMATIC_SPACE, Preparation
 from cellcomb.runner.estimate import estimate
 from cellcomb_app import markup
+from cellcomb_app.access import data_root
 from cellcomb_app.forms import Form
 from cellcomb_app.services import Source
 from cellcomb_app.state.session import Session
 from cellcomb_app.views.file_browser import FileBrowser
+from cellcomb_assets import DEMO
 
 CHECKED_SETTINGS = ("kind", "channels")
 """These say what the file holds, so they stand here rather than under Advanced."""
+
+FORMATS_OF = {"rows": "Table|Matrix Market|HDF5|^Zarr", "decimal": "Table", "compensation": "FCS", "data_set": "FCS"}
+"""The settings that only some formats have."""
 
 MOST_LISTED = 30
 
@@ -37,8 +43,8 @@ class DatasetView(pn.viewable.Viewer):
         self._fields = pn.Column(sizing_mode="stretch_width")
         self._opening, self._values = Form([], self._reopen), Form([], self._on_values)
         self._check = pmui.Dialog(
-            self._fields,
             self._findings,
+            self._fields,
             title="File check",
             show_close_button=True,
             close_on_click=True,
@@ -61,6 +67,9 @@ class DatasetView(pn.viewable.Viewer):
         return pn.Column(self._summary, self._buttons, self.browser, self._check, sizing_mode="stretch_width")
 
     def _browse(self, _: Any) -> None:
+        opened = Path(self.session.opened.files[0]) if self.session.opened else DEMO
+        if opened not in (DEMO, data_root()):
+            self.browser.folder = opened.absolute().parent
         self.browser.ask("Open a dataset", lambda files: self.session.open(Source(files)), for_dataset=True)
 
     def _show_check(self, _: Any) -> None:
@@ -102,7 +111,9 @@ class DatasetView(pn.viewable.Viewer):
     def _show_fields(self, dataset: Dataset | None) -> None:
         options = self.session.source.options
         matrices = [assay.name for assay in dataset.assays] if dataset else []
-        hidden = ("cell_table",) if matrices else ("cell_table", "matrix")
+        hidden = {"cell_table"} if matrices else {"cell_table", "matrix"}
+        if dataset:
+            hidden |= {name for name, formats in FORMATS_OF.items() if not re.search(formats, dataset.format)}
         settings = [setting for setting in OpenOptions.settings() if setting.name not in hidden]
         self._opening = Form(settings, self._reopen, options.model_dump(), {"matrix": matrices})
         fields = list(self._opening.widgets.values())
@@ -164,7 +175,7 @@ def _findings(dataset: Dataset) -> Iterator[markup.Markup]:
         yield (
             markup.paragraph(assay.kind_reason)
             if assay.kind
-            else markup.problem(f"{assay.kind_reason} Choose the kind above.")
+            else markup.problem(f"{assay.kind_reason} Choose the kind below.")
         )
     yield from (markup.paragraph(note) for note in dataset.notes)
     rows = (

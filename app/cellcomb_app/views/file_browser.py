@@ -22,7 +22,7 @@ FOLDER_SUFFIXES = (".fcs", ".fcs.gz", ".lmd", ".mtx", ".mtx.gz", ".zgroup", "zar
 class FileBrowser(pn.viewable.Viewer):
     def __init__(self) -> None:
         super().__init__()
-        self._folder = data_root() or Path.cwd()
+        self.folder = data_root() or Path.cwd()
         self._chosen: list[str] = []
         self._then: Callable[[tuple[str, ...]], None] = lambda files: None
         self._path = pmui.TextInput(
@@ -54,19 +54,19 @@ class FileBrowser(pn.viewable.Viewer):
     def ask(self, title: str, then: Callable[[tuple[str, ...]], None], *, for_dataset: bool) -> None:
         self._then, self._chosen, self._several.value = then, [], False
         self._several.visible = self._demo.visible = for_dataset
-        self._visit(str(self._folder))
+        self._visit(str(self.folder))
         self._dialog.param.update(title=title, open=True)
 
     def _on_entry(self, entry: dict[str, Any]) -> None:
-        self._visit(os.path.normpath(self._folder / entry["label"]))
+        self._visit(os.path.normpath(self.folder / entry["label"]))
 
     def _visit(self, text: str) -> None:
         try:
             with explained(""):
-                path = permitted(self._folder / Path(text).expanduser())
+                path = permitted(self.folder / Path(text).expanduser())
                 if path.is_dir():
                     next(path.iterdir(), None)  # An unreadable folder is refused before it becomes the current one.
-                    self._folder = path
+                    self.folder = path
                     self._list()
                 else:
                     path.stat()
@@ -76,7 +76,7 @@ class FileBrowser(pn.viewable.Viewer):
 
     def _pick(self, file: str) -> None:
         if not self._several.value:
-            self._folder = Path(file).parent
+            self.folder = Path(file).parent
             self._finish((file,))
             return
         self._chosen = (
@@ -85,24 +85,24 @@ class FileBrowser(pn.viewable.Viewer):
         self._list()
 
     def _targets(self) -> tuple[str, ...]:
-        return tuple(self._chosen) if self._several.value else (str(self._folder),)
+        return tuple(self._chosen) if self._several.value else (str(self.folder),)
 
     def _finish(self, files: tuple[str, ...]) -> None:
         self._dialog.open = False
         self._then(files)
 
     def _list(self) -> None:
-        everything = list(os.scandir(self._folder))
+        everything = list(os.scandir(self.folder))
         entries = sorted(
             (entry for entry in everything if not entry.name.startswith(".") and entry.name.isprintable()),
             key=lambda entry: (not entry.is_dir(), entry.name.casefold()),
         )
-        is_top = self._folder in (data_root(), self._folder.parent)
+        is_top = self.folder in (data_root(), self.folder.parent)
         up = [] if is_top else [{"label": "..", "icon": "arrow_upward"}]
         self._entries.items = up + [
             {"label": entry.name, "icon": self._icon(entry)} for entry in entries[:MOST_ENTRIES]
         ]
-        self._path.param.update(value=str(self._folder), value_input=str(self._folder))
+        self._path.param.update(value=str(self.folder), value_input=str(self.folder))
         more = f"The first {MOST_ENTRIES} of {len(entries):,} are listed. Type the name of another."
         self._note.set(markup.quiet(more if len(entries) > MOST_ENTRIES else ""))
         if self._several.value:

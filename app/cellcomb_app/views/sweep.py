@@ -15,6 +15,11 @@ from cellcomb_app.views.tab import TabView
 
 SUGGESTED_VALUES = {"clusters": "2, 4, 6, 8, 10, 12, 15, 20", "resolution": "0.1, 0.2, 0.4, 0.8, 1.2, 2"}
 AXES = {"clusters": "k", "resolution": "Resolution"}
+GUIDES = {
+    "WCSS": "A good k is often where the within-cluster sum of squares (WCSS) stops falling fast.",
+    "Mean confidence": "Confidence falls where k makes the members split groups in different ways.",
+}
+"""The figures that a sweep may draw. Without any of them it draws the number of clusters."""
 
 
 class SweepView(TabView):
@@ -64,15 +69,12 @@ class SweepView(TabView):
             AXES.get(method.granularity, method.granularity),
             [run.options[method.granularity] for run in sweep.runs],
         )
-        if "WCSS" in sweep.runs[0].figures:
-            guide = "A good k is often where the within-cluster sum of squares (WCSS) stops falling fast."
-            self._curve.object = sweep_curve(axis, values, "WCSS", [run.figures["WCSS"] for run in sweep.runs])
-        else:
-            guide = ""
-            self._curve.object = sweep_curve(axis, values, "Clusters", [run.clusters for run in sweep.runs])
+        figure = next((name for name in GUIDES if name in sweep.runs[0].figures), "Clusters")
+        heights = [run.figures.get(figure, run.clusters) for run in sweep.runs]
+        self._curve.object = sweep_curve(axis, values, figure, heights)
         self._note.set(
             markup.heading(method.title),
-            markup.quiet(f"{guide} In the tree, a cluster with several parents is unstable."),
+            markup.quiet(f"{GUIDES.get(figure, '')} In the tree, a cluster with several parents is unstable."),
         )
         titles = [f"#{run.number}: {value:g}" for run, value in zip(sweep.runs, values, strict=True)]
         self._tree.object = split_tree(titles, sweep.levels, sweep.tables)

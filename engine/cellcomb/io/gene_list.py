@@ -3,9 +3,9 @@
 import difflib
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from cellcomb.errors import CellcombError
 from cellcomb.io.dataset import Features
@@ -62,13 +62,19 @@ def match_genes(text: str, features: Features) -> GeneMatch:
 
 class _Index:
     def __init__(self, features: Features) -> None:
-        self.names = features.names
-        self.exact: dict[str, list[int]] = defaultdict(list)
-        self.folded: dict[str, list[int]] = defaultdict(list)
-        for position, pair in enumerate(zip(features.ids.tolist(), features.names.tolist(), strict=True)):
+        self.ids, self.names = features.ids, features.names
+        self.exact = self._positions_by(str)
+
+    @cached_property
+    def folded(self) -> dict[str, list[int]]:
+        return self._positions_by(_fold)
+
+    def _positions_by(self, key: Callable[[str], str]) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, pair in enumerate(zip(self.ids.tolist(), self.names.tolist(), strict=True)):
             for name in set(pair):
-                self.exact[name].append(position)
-                self.folded[_fold(name)].append(position)
+                positions.setdefault(key(name), []).append(position)
+        return positions
 
     def find(self, entry: str) -> list[int]:
         """Letter case decides only where it can: in flies, `dl` and `Dl` are two genes."""
@@ -106,7 +112,8 @@ def _unwrapped(part: str) -> str:
 
 
 def _fold(name: str) -> str:
-    return _VERSION.sub(r"\1", " ".join(unicodedata.normalize("NFKC", name).casefold().split()))
+    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return versioned[1] if (versioned := _VERSION.match(folded)) else folded
 
 
 def _date_symbols(entry: str) -> list[str]:

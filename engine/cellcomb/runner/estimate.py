@@ -15,13 +15,13 @@ PROGRAM_BYTES = 300_000_000
 BYTES_PER_CELL = 150
 """Measures, labels, names and coordinates."""
 
-VARIABLE_SHARE = 1 / 8
+VARIABLE_SHARE = 1 / 5
 """Of the stored values, about this share is of variable genes. Each takes 4 bytes on disk, and 6 in memory."""
 
 FEWEST_VALUES_PER_CELL = 100
 """A matrix of counts with fewer is mostly empty droplets, which are left out before any method sees them."""
 
-THREAD_SECONDS_PER_VALUE = 40e-9
+THREAD_SECONDS_PER_VALUE = 55e-9
 """Two passes over a compressed file, and PCA, on the processor of docs/performance.md."""
 
 
