@@ -3,6 +3,7 @@
     python -m benchmarks.scale FOLDER [--cells N] [--parts routes costal dense scanpy]
 
 FOLDER keeps the simulated files between calls, and needs 45 GB. All the parts take about an hour on two cores.
+The scanpy part needs Python 3.12 or later, since older scanpy fails with the current pynndescent.
 Each route is the `cellcomb` command in a new process, with an empty workspace and compiled kernels.
 """
 
@@ -148,10 +149,11 @@ class Bench:
             path.unlink()
 
     def scanpy(self):
-        path = self.simulated(self.cells // 13)
+        path, route = self.simulated(self.cells // 13), [sys.executable, "-m", "benchmarks.scanpy_route"]
+        measured([*route, self.simulated(10_000)])  # It gets its compiled kernels too.
         components = self.run(path, "--clusters", 1, *LABELS_ONLY)
         ours = self.run(path, "--method", "leiden")
-        theirs = measured([sys.executable, "-m", "benchmarks.scanpy_route", path])
+        theirs = measured([*route, path])
         to_components, whole = map(float, theirs.output.split())
         work = f"{self.cells // 13:,} cells"
         faster = f"{to_components / components.seconds:.1f} times as fast"

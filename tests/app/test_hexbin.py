@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from cellcomb_app.colouring import Categories, Numbers, carried_slots
 from cellcomb_app.plots.hexbin import Grid, Window
+from cellcomb_app.plots.names import placed
 from cellcomb_app.plots.style import axis_names
 from cellcomb_app.plots.tiles import CategoryPainter, NumberPainter
 
@@ -46,3 +47,12 @@ def test_matched_clusters_keep_their_colour_and_new_ones_get_a_free_one():
 
 def test_repeated_names_stay_distinct_on_an_axis():
     assert axis_names(["A", "A", "A (2)", "B"]) == ["A", "A (2)", "A (2) (2)", "B"]
+
+
+def test_names_stay_inside_the_map_and_off_each_other():
+    window = Window(0, 100, 0, 100, 500, 500)
+    names = placed({"x": [0, 1, 2, 80], "y": [50, 50, 51, 50], "text": ["Monocyte", "B cell", "NK cell", "T"]}, window)
+    assert len(names["text"]) == 4
+    assert min(names["x"]) * 5 > 3 * len("B cell")
+    assert np.diff(sorted(names["y"][:3])).min() * 5 > 14
+    assert (names["y"][0], names["x"][3], names["y"][3]) == (50, 80, 50)

@@ -153,6 +153,21 @@ def test_every_method_runs_and_is_compared(app, real_data):
     app.until("second map cells", "model.data.x.length > 0")
 
 
+def test_the_address_names_the_run_and_deleting_one_asks_first(app, tmp_path):
+    app.open(samples.written(samples.annotated(seed=6), tmp_path / "deleting.h5ad"))
+    app.run()
+    app.run()
+    newest = app.text("run-title").text_content().split()[0].removeprefix("#")
+    expect(app.page).to_have_url(re.compile(rf"deleting\.h5ad&run={newest}$"))
+    bins = app.page.locator(".runs").get_by_text("delete", exact=False)
+    for answer, left in (("Keep it", 2), ("Delete for good", 1)):
+        bins.first.click()
+        app.button(answer).click()
+        expect(app.page.get_by_role("dialog")).to_have_count(0)
+        expect(bins).to_have_count(left)
+    app.sees("run-title", f"#{int(newest) - 1} ")
+
+
 def test_a_sweep_draws_its_curve_and_tree(app, tmp_path):
     app.open(samples.written(samples.annotated(seed=2), tmp_path / "sweep.h5ad"))
     app.tab("Sweep")

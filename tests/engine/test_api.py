@@ -7,6 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import cellcomb
 from cellcomb_assets import DEMO
+from tests import samples
 
 
 def test_scanpy_plots_and_saves_the_results(tmp_path, workspace_folder):
@@ -36,3 +37,12 @@ def test_a_path_an_opened_dataset_and_an_anndata_give_the_same_labels():
 def test_compare_leaves_out_missing_labels():
     first, second = ["a", "a", "b", "b", None, "b"], [1, 1, 2, 1, 2, 2]
     assert cellcomb.compare(first, second)["ARI"] == pytest.approx(adjusted_rand_score(list("aabbb"), [1, 1, 2, 1, 2]))
+
+
+def test_assigning_keeps_the_filters_of_the_run_unless_others_are_given():
+    adata = samples.annotated(seed=7)
+    fewest = int(np.median((adata.X > 0).sum(axis=1).tolist()))
+    result = cellcomb.cluster(adata.copy(), clusters=3, min_genes=fewest, umap=False, markers=False)
+    assert 100 < result.labels.isna().sum() < 200
+    assert cellcomb.assign(adata, result).equals(result.labels)
+    assert cellcomb.assign(adata, result, min_genes=0).notna().all()

@@ -7,8 +7,9 @@ import numpy as np
 
 from cellcomb.io.export import check_output, write_labels
 from cellcomb.preprocess.qc import QcParameters
-from cellcomb.recipe import Preparation, Recipe
+from cellcomb.recipe import Preparation
 from cellcomb.runner import Runner
+from cellcomb.runner.runner import assigning_recipe
 from cellcomb.workspace import Workspace
 from cellcomb.workspace.files import replacing_text
 from cellcomb_app.cli import flags
@@ -25,10 +26,12 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     check_output(arguments.labels, flags.input_paths(arguments))
-    model = Workspace(arguments.workspace).runs.model(arguments.run)
+    runs = Workspace(arguments.workspace).runs
+    model = runs.model(arguments.run)
+    recipe = assigning_recipe(runs.get(arguments.run), **flags.given_settings(arguments))
     with progress_bar() as report:
         runner = Runner(*flags.open_input(arguments, report))
-        labels, notes = runner.assign(model, Recipe.of("kmeans", **flags.given_settings(arguments)))
+        labels, notes = runner.assign(model, recipe)
     with replacing_text(arguments.labels) as file:
         write_labels(file, runner.dataset.cell_names(), labels)
     say(*notes, f"{np.count_nonzero(labels >= 0):,} cells were assigned to the clusters of run {arguments.run}.")

@@ -57,7 +57,7 @@ def execute(arguments: argparse.Namespace) -> None:
     say(
         *(
             f"F1 {each['F1']:.3f}  {name} ({each['cells']:,} cells), best matched by {each['match']}"
-            for name, each in sorted(best.items())
+            for name, each in sorted(best.items(), key=lambda item: -item[1]["cells"])
         )
     )
 

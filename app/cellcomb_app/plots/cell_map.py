@@ -12,6 +12,7 @@ from bokeh.plotting import figure
 from cellcomb.arrays import Array
 from cellcomb_app.colouring import GREY, Categories, Numbers
 from cellcomb_app.plots.hexbin import Grid, Window
+from cellcomb_app.plots.names import placed
 from cellcomb_app.plots.tiles import CategoryPainter, Marks, NumberPainter
 
 MOST_SINGLE_CELLS = 300
@@ -186,7 +187,7 @@ class CellMap:
             q, r = grid.axial(*self._marks.places)  # type: ignore[misc]
             self._tiles.glyph.update(size=grid.size, aspect_scale=grid.aspect_scale)
             self._hexagons.data, self._cells.data = self._data(self._marks) | {"q": q, "r": r}, dict(NO_MARKS)
-        self._names.data = self._marks.names
+        self._names.data = placed(self._marks.names, window)
         self._draw_highlighted(coordinates, window)
 
     def _data(self, marks: Marks) -> dict[str, Any]:

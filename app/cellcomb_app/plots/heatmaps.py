@@ -66,6 +66,7 @@ def ari_matrix(names: Sequence[str], values: Array) -> Squares:
         for second, value in zip(names, row, strict=True)
     ]
     texts = ["" if np.isnan(value) else f"{value:.2f}" for value in values.ravel()]
+    texts = [text.replace("1.00", "1").replace("0.", ".") for text in texts] if len(names) > 8 else texts
     columns = axis_names((name.split()[0] if name.startswith("#") else name for name in names), 14)
     return _squares(
         "ari", values, axis_names(names, 30), columns, hover, row_height=28 if len(names) < 9 else 20, texts=texts

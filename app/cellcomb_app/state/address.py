@@ -22,6 +22,6 @@ def query_of(session: Session) -> str:
     source = session.opened
     assert source
     fields: dict[str, Any] = {"file": source.files, **source.options.model_dump(exclude_defaults=True)}
-    if session.shown and session.shown.run != session.runs[-1]:  # With no run named, the newest is shown.
+    if session.shown:
         fields["run"] = session.shown.run.number
     return "?" + urlencode(fields, doseq=True, safe="/")

@@ -154,7 +154,9 @@ class DatasetView(pn.viewable.Viewer):
             f"{dataset.cells:,} cells × {assay.shape[1]:,} {'genes' if assay.modality == 'rna' else 'features'}"
         )
         yield markup.quiet(
-            f"{assay.name}: {kind}, {TREATMENTS[kind]}." if kind else "Choose the kind of values under File check."
+            f'Matrix "{assay.name}" ({kind}): {TREATMENTS[kind]}.'
+            if kind
+            else "Choose the kind of values under File check."
         )
         try:
             yield markup.quiet(str(estimate(dataset, self.session.recipe(), self.session.services.resources)))

@@ -15,6 +15,10 @@ from cellcomb_app.forms import COMPACT
 from cellcomb_assets import DEMO
 
 MOST_ENTRIES = 300
+DATA_SUFFIXES = (
+    *(".h5", ".h5ad", ".h5mu", ".h5seurat", ".hdf5", ".loom", ".fcs", ".lmd", ".mtx", ".csv", ".tsv"),
+    *(".gz", ".tgz", ".tar", ".zip"),
+)
 FOLDER_SUFFIXES = (".fcs", ".fcs.gz", ".lmd", ".mtx", ".mtx.gz", ".zgroup", "zarr.json", "assays.h5")
 """A folder that holds one of these is a dataset itself."""
 
@@ -95,14 +99,14 @@ class FileBrowser(pn.viewable.Viewer):
         everything = list(os.scandir(self.folder))
         entries = sorted(
             (entry for entry in everything if not entry.name.startswith(".") and entry.name.isprintable()),
-            key=lambda entry: (not entry.is_dir(), entry.name.casefold()),
+            key=lambda entry: (not entry.is_dir(), not _looks_like_data(entry), entry.name.casefold()),
         )
         is_top = self.folder in (data_root(), self.folder.parent)
         up = [] if is_top else [{"label": "..", "icon": "arrow_upward"}]
         self._entries.items = up + [
             {"label": entry.name, "icon": self._icon(entry)} for entry in entries[:MOST_ENTRIES]
         ]
-        self._path.param.update(value=str(self.folder), value_input=str(self.folder))
+        self._path.value = str(self.folder)
         more = f"The first {MOST_ENTRIES} of {len(entries):,} are listed. Type the name of another."
         self._note.set(markup.quiet(more if len(entries) > MOST_ENTRIES else ""))
         if self._several.value:
@@ -116,4 +120,9 @@ class FileBrowser(pn.viewable.Viewer):
             return "folder"
         if self._several.value:
             return "check_box" if entry.path in self._chosen else "check_box_outline_blank"
-        return "description"
+        return "dataset" if _looks_like_data(entry) else "description"
+
+
+def _looks_like_data(entry: os.DirEntry[str]) -> bool:
+    """These are listed first. The others can still be opened, since a file is known by what it holds."""
+    return entry.name.lower().endswith(DATA_SUFFIXES)

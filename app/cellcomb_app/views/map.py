@@ -89,7 +89,7 @@ class MapView(pn.viewable.Viewer):
         finally:
             self._is_syncing = False
         if not state.colour_choice.startswith(GENE):
-            self._gene.param.update(value="", value_input="")
+            self._gene.value = ""
 
     def _draw(self) -> None:
         state = self.state

@@ -56,7 +56,7 @@ class SweepView(TabView):
         method = METHODS[self.session.method]
         values = SUGGESTED_VALUES.get(method.granularity, "")
         label = f"{AXES.get(method.granularity, method.granularity)} values for {method.title}"
-        self._values.param.update(label=label, value=values, value_input=values)
+        self._values.param.update(label=label, value=values)
 
     def _run(self, _: Any) -> None:
         self.session.sweep(

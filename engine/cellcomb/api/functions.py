@@ -22,6 +22,7 @@ from cellcomb.progress import Progress, ignore
 from cellcomb.recipe import Recipe
 from cellcomb.resources import Resources
 from cellcomb.runner import Runner
+from cellcomb.runner.runner import assigning_recipe
 from cellcomb.workspace import Workspace
 from cellcomb.workspace.runs import ASSIGNMENT, MODEL, Run
 
@@ -87,7 +88,8 @@ def assign(
     model = run.model if isinstance(run, Result) else Workspace(workspace).runs.model(run)
     if model is None:
         raise CellcombError("That run has no centroids. New cells can be assigned to a run of k-means.")
-    recipe = Recipe.of("kmeans", **parameters)
+    saved = run.run if isinstance(run, Result) else Workspace(workspace).runs.get(run)
+    recipe = assigning_recipe(saved, **parameters)
     with _runner(data, recipe.opening, workspace, Context(Resources.limited_to(threads, memory), progress)) as runner:
         labels, notes = runner.assign(model, recipe)
         series = label_series(labels, len(model.centroids), runner.dataset.cell_names())

@@ -1,6 +1,6 @@
 """A run's results, in memory and in the types that analysts use."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,12 +18,15 @@ class Result:
 
     run: Run
     """Its number, parameters, versions, figures and notes."""
-    labels: pd.Series = field(repr=False)
+    labels: pd.Series
     """Categories "0", "1", ..., the largest first; missing for a cell that was left out."""
-    confidence: Array | None = field(repr=False)
-    umap: Array | None = field(repr=False)
-    marker_statistics: Markers | None = field(repr=False)
-    model: Model | None = field(repr=False)
+    confidence: Array | None
+    umap: Array | None
+    marker_statistics: Markers | None
+    model: Model | None
+
+    def __repr__(self) -> str:
+        return f"<Run {self.run.number}: {self.run.title}: {self.run.clusters} clusters of {self.run.cells:,} cells>"
 
     @cached_property
     def markers(self) -> pd.DataFrame:

@@ -89,6 +89,9 @@ class Dataset:
     notes: tuple[str, ...] = ()
     """Anything odd, as sentences for the user."""
 
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.format}, {self.cells:,} cells, matrices {[assay.name for assay in self.assays]}>"
+
     def assay(self, name: str | None = None) -> Assay:
         wanted = name or self.default_assay
         for assay in self.assays:

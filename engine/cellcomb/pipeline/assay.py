@@ -173,7 +173,7 @@ class AssaySteps:
         return self.steps.result(self.projection_key, Projection, compute)
 
     def description(self) -> str:
-        return f"The values of {self.assay.name} were taken as {self.kind}: {TREATMENTS[self.kind]}."
+        return f'The values of the matrix "{self.assay.name}" were taken as {self.kind}: {TREATMENTS[self.kind]}.'
 
     def _subset(self, cells: Array, features: Array) -> Matrix:
         return select_rows(select_columns(self.stored, features), cells)
@@ -205,7 +205,7 @@ def _channels(assay: Assay, names: tuple[str, ...] | None) -> Array:
         return channels
     match = match_genes("\n".join(names), assay.features)
     if match.unmatched:
-        raise CellcombError(f"{assay.name} has no {', '.join(match.unmatched)}. `cellcomb inspect` lists its channels.")
+        raise CellcombError(f"There is no channel {', '.join(match.unmatched)}. `cellcomb inspect` lists them.")
     return np.unique(match.positions)
 
 

@@ -175,6 +175,11 @@ def recipe_of(run: Run) -> Recipe:
     return Recipe.of(run.method, **run.options)
 
 
+def assigning_recipe(run: Run, **options: Any) -> Recipe:
+    """New cells pass the filters of the run that they are assigned to, unless `options` gives others."""
+    return Recipe.of("kmeans", **recipe_of(run).qc.model_dump() | options)
+
+
 def umap_key(run: Run, *, full: bool) -> str:
     return run.maps["full umap" if full else "umap"]
 

@@ -88,12 +88,12 @@ def choose_spillover(file: FcsFile, wanted: str, linear: Array, transformed: boo
             raise CellcombError(f"It cannot be compensated: {obstacle or 'it has no matrix'}. Use --compensation auto.")
         return None, f"The spillover matrix is not applied: {obstacle}." if obstacle else ""
     if wanted == "auto" and (sign := _sign_of_compensation(file, spillover, linear)):
-        return None, f"The spillover matrix is not applied again, since {sign}. --compensation on overrides this."
+        return None, f"The spillover matrix is not applied again, since {sign}. To apply it, set compensation on."
     if not np.linalg.cond(spillover.matrix) < WORST_CONDITION:
         raise CellcombError("Its spillover matrix cannot be inverted. Mend it, or open with --compensation off.")
     return spillover, (
         f"{len(spillover.columns)} channels are compensated with the file's spillover matrix. "
-        "--compensation off overrides this."
+        "To undo this, set compensation off."
     )
 
 

@@ -55,7 +55,7 @@ def open_lines(path: Path, context: Context, stage: str) -> Iterator[Iterator[st
         with open_bytes(path, context, stage) as file, io.TextIOWrapper(file, "utf-8-sig") as text:
             yield chain.from_iterable(_runs_of_lines(text))
     except UnicodeDecodeError:
-        raise CellcombError('The text is not UTF-8. Save it as UTF-8 ("CSV UTF-8" in Excel).') from None
+        raise CellcombError('It is not UTF-8 text. Give a table saved as UTF-8 ("CSV UTF-8" in Excel).') from None
 
 
 def _runs_of_lines(text: io.TextIOWrapper) -> Iterator[Iterator[str]]:
