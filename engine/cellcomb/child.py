@@ -31,6 +31,7 @@ def call_in_child(function: Callable[..., Result], *arguments: Any, context: Con
         "PYTHONPATH": os.pathsep.join(path for path in sys.path if path),
         "NUMBA_NUM_THREADS": str(context.resources.threads),
         "OPENBLAS_NUM_THREADS": "1",
+        "PYTHONWARNINGS": "ignore:resource_tracker",  # It cleans up after a killed child, and would say so.
     }
     command = [sys.executable, "-P", "-m", __name__]
     child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)

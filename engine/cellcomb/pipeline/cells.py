@@ -91,6 +91,7 @@ class Pipeline:
         if self.embedding:
             return self.source()
         values = self.values
+        vars(self).pop("_points", None)  # Profiles may take gigabytes, and the points can be read from the cache again.
         stored = values.variable_values() if values.is_reduced and not self.on_all_features else values.kept_values()
         if values.kind == "counts":
             return elementwise(stored, np.log1p)
