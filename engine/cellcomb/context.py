@@ -1,6 +1,7 @@
 """Where work runs and whom it reports to."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -13,12 +14,13 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from cellcomb.progress import Progress, Stage, ignore
-from cellcomb.resources import Resources
+from cellcomb.resources import Resources, release_freed_memory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 HEARTBEAT_SECONDS = 0.25
+LONG_PASS_SECONDS = 0.3
 THREAD_PREFIX = "cellcomb-worker"
 
 
@@ -69,6 +71,7 @@ class Context:
             return
         pool, waiting = _pool(self.resources.workers), iter(items)
         running: deque[Future[Result]] = deque()
+        started = time.monotonic()
         try:
             for done in range(len(items)):
                 room = self.resources.workers + 2 - len(running)
@@ -80,3 +83,5 @@ class Context:
             self.report(Stage(stage, len(items), len(items)))
         finally:
             wait([future for future in running if not future.cancel()])
+            if time.monotonic() - started > LONG_PASS_SECONDS:
+                release_freed_memory()

@@ -1,8 +1,10 @@
 """The threads and memory that work may use. Neither changes a result."""
 
+import ctypes
 import math
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,6 +68,12 @@ class Resources:
                 f"{work} needs about {readable_size(needed)} of memory, and the limit is "
                 f"{readable_size(self.memory)}. Raise --memory, or use fewer cells or dimensions."
             )
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what the worker threads have freed, hundreds of megabytes after a pass, until it is asked."""
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        library.malloc_trim(0)
 
 
 def require_disk(folder: Path, needed: float, work: str) -> None:

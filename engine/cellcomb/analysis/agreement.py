@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.special import gammaln
 
 from cellcomb.arrays import Array
@@ -78,7 +77,7 @@ class Contingency:
     def hf1(self) -> float:
         """The plain mean F1 of populations matched to clusters one to one. One without a match scores 0."""
         f1 = self._f1()[self.counts.any(axis=1)]
-        return float(f1[linear_sum_assignment(f1, maximize=True)].sum() / len(f1)) if self.cells else math.nan
+        return float(f1[_best_pairs(f1)].sum() / len(f1)) if self.cells else math.nan
 
     def populations(self) -> Populations:
         codes, f1 = np.flatnonzero(self.counts.any(axis=1)), self._f1()
@@ -91,7 +90,7 @@ class Contingency:
 
         Partners are one to one, share at least one cell, and together share as many cells as possible.
         """
-        rows, columns = linear_sum_assignment(self.counts, maximize=True)
+        rows, columns = _best_pairs(self.counts)
         partners = np.full(self.counts.shape[1], -1, np.int32)
         partners[columns] = np.where(self.counts[rows, columns] > 0, rows, -1)
         return partners
@@ -116,6 +115,13 @@ class Contingency:
         entropies = _entropy(rows) + _entropy(columns)
         chance = _expected_information(rows[rows > 0], columns[columns > 0]) if adjust else 0.0
         return (max(entropies - _entropy(self.counts), 0.0) - chance) / (entropies / 2 - chance)
+
+
+def _best_pairs(gains: Array) -> tuple[Array, Array]:
+    from scipy.optimize import linear_sum_assignment  # Here, since it is slow to load and a plain run needs none.
+
+    rows, columns = linear_sum_assignment(gains, maximize=True)
+    return rows, columns
 
 
 def contingency(first: Array, second: Array) -> Contingency:

@@ -20,6 +20,7 @@ def write_transposed(source: Matrix, stored_values: int, folder: Path, context: 
     def strip(start: int) -> Packed:
         stop, step = min(start + size, rows), block_rows(source)
         block = stack_rows([source.read(first, min(first + step, stop)) for first in range(start, stop, step)])
-        return pack(block.T.tocsr() if sparse.issparse(block) else block.T, 0, start)
+        block = block.T.tocsr() if sparse.issparse(block) else block.T  # The rows are freed before packing.
+        return pack(block, 0, start)
 
     write_stored(folder, (width, rows), context.map(strip, range(0, rows, size), stage))

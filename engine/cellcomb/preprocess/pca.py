@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import eigsh
 
-from cellcomb.arrays import Array, kernel, simd_kernel
+from cellcomb.arrays import Array, simd_kernel
 from cellcomb.context import Context
 from cellcomb.matrix.source import Block, Matrix, as_dense, map_blocks
 
@@ -14,6 +14,8 @@ DENSE_PRODUCT_DENSITY = 0.2
 """Above this share of stored values, BLAS on the dense block beats the sparse kernel."""
 
 DENSE_ROWS_AT_ONCE = 2048
+SPARSE_ROWS_AT_ONCE = 512
+"""The sparse kernel reads each row many times, so its rows should fit in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,9 @@ def _leading_eigenvectors(covariance: Array, count: int, cells: int) -> tuple[Ar
     return values[order], vectors[:, order]
 
 
-def _slices(block: Block) -> list[Block]:
+def _slices(block: Block, rows: int = DENSE_ROWS_AT_ONCE) -> list[Block]:
     """Pieces small enough to copy into float64."""
-    return [block[start : start + DENSE_ROWS_AT_ONCE] for start in range(0, max(block.shape[0], 1), DENSE_ROWS_AT_ONCE)]
+    return [block[start : start + rows] for start in range(0, max(block.shape[0], 1), rows)]
 
 
 def _upper_gram(block: Block, start: int) -> tuple[Array, Array]:
@@ -71,7 +73,7 @@ def _upper_gram(block: Block, start: int) -> tuple[Array, Array]:
     rows, width = block.shape
     gram, sums = np.zeros((width, width)), np.zeros(width)
     if sparse.issparse(block) and block.nnz < DENSE_PRODUCT_DENSITY * rows * width:
-        for part in _slices(block):
+        for part in _slices(block, SPARSE_ROWS_AT_ONCE):
             part = part if part.has_sorted_indices else part.sorted_indices()
             columns = part.tocsc()
             _add_sparse_gram(part.data, part.indices, part.indptr, columns.indices, columns.indptr, gram, sums)
@@ -83,7 +85,7 @@ def _upper_gram(block: Block, start: int) -> tuple[Array, Array]:
     return gram, sums
 
 
-@kernel
+@simd_kernel
 def _add_sparse_gram(
     data: Array, indices: Array, indptr: Array, column_cells: Array, column_starts: Array, gram: Array, sums: Array
 ) -> None:
