@@ -20,7 +20,7 @@ from benchmarks.processes import table_header, table_row
 from cellcomb_assets import DEMO
 from tests.browser import FIND_MODEL, App, chromium, served
 
-PATIENCE = 3_600_000
+PATIENCE = 600_000
 REPEATS = 5
 
 WATCH = f"""name => {{
@@ -81,11 +81,11 @@ def ask_throughout(url, waits, stop):
 def walk(app, path, kind, pictures):
     """Yields each milestone as it is reached."""
     if kind:
+        expect(app.page.locator(".files")).to_be_hidden()
         if not app.page.get_by_role("dialog").count():
             app.button("File check").click()
         app.choose("Kind of values", kind)
         app.page.keyboard.press("Escape")
-    app.page.evaluate(WATCH, "curve 0 points")
     yield "Run is pressed"
     app.run()
     app.until("map names", "model.data.text.length > 1")
@@ -98,6 +98,18 @@ def walk(app, path, kind, pictures):
     yield "UMAP"
     app.page.wait_for_timeout(500)
     app.page.screenshot(path=pictures / f"{path.stem}-markers.png")
+
+
+def live_gaps(app):
+    """The seconds between redraws of the curve, in a run of Lloyd's k-means, which lasts long enough to watch."""
+    app.tab("Convergence")
+    app.button("Advanced").click()
+    app.choose("Algorithm", "lloyd")
+    app.enter("Clusters", "40")
+    app.page.evaluate(WATCH, "curve 0 points")
+    app.run()
+    updates = app.page.evaluate("changes['curve 0 points']")
+    return [(later - earlier) / 1000 for earlier, later in pairwise(updates) if later - earlier > 1]
 
 
 def main():
@@ -120,11 +132,10 @@ def main():
             for milestone in milestones:
                 table_row(milestone, f"{time.perf_counter() - started:.1f}")
             stop.set()
-            updates = app.page.evaluate("changes['curve 0 points']")
+            gaps = live_gaps(app)
     table_row("The server's answer, median", f"{statistics.median(waits):.3f}")
     table_row("The server's answer, slowest", f"{max(waits):.2f}")
-    gaps = [(later - earlier) / 1000 for earlier, later in pairwise(updates) if later > earlier]
-    if gaps:
+    if len(gaps) >= REPEATS:
         table_row(f"Between updates of the live curve, median of {len(gaps)}", f"{statistics.median(gaps):.2f}")
 
 
