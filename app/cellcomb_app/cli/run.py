@@ -14,6 +14,7 @@ from cellcomb.methods.listing import DEFAULT_METHOD, METHODS
 from cellcomb.parameters import Setting
 from cellcomb.recipe import COMMON_PARAMETERS, Recipe
 from cellcomb.runner import Runner
+from cellcomb.runner.export import export_h5ad
 from cellcomb.workspace.files import replacing_text
 from cellcomb.workspace.runs import ASSIGNMENT, Run
 from cellcomb_app.cli import flags
@@ -26,6 +27,7 @@ SHOWN_MARKERS = 6
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help=f"Default: {DEFAULT_METHOD}.")
     parser.add_argument("--labels", type=Path, metavar="OUT.csv", help="write the columns cell,cluster")
+    parser.add_argument("--out", type=Path, metavar="OUT.h5ad", help="write the input with the results added")
     parser.add_argument("--no-umap", action="store_true", help="skip the UMAP")
     parser.add_argument("--no-markers", action="store_true", help="skip the markers")
     parser.add_argument(
@@ -60,10 +62,13 @@ def _method_settings() -> list[Setting]:
 def execute(arguments: argparse.Namespace) -> None:
     with explained(arguments.files[0].name):
         recipe = Recipe.of(arguments.method, **flags.given_settings(arguments))
-    if arguments.labels and arguments.sweep:
-        raise CellcombError("A sweep makes several runs, and --labels holds one. Run the value that you choose alone.")
-    if arguments.labels:
-        check_output(arguments.labels, flags.input_paths(arguments))
+    outputs = [path for path in (arguments.labels, arguments.out) if path]
+    if outputs and arguments.sweep:
+        raise CellcombError("A sweep makes several runs, and an output holds one. Run the value that you choose alone.")
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise CellcombError("--labels and --out name the same file. Give each its own.")
+    for path in outputs:
+        check_output(path, flags.input_paths(arguments))
     with progress_bar() as report:
         runner = Runner(*flags.open_input(arguments, report))
         if arguments.sweep:
@@ -85,7 +90,9 @@ def _run(runner: Runner, recipe: Recipe, arguments: argparse.Namespace) -> list[
     sizes = np.bincount(labels[labels >= 0])
     clusters = [f"{cluster:>7} {size:>10,}  {_best(markers, cluster)}" for cluster, size in enumerate(sizes)]
     header = f"cluster      cells  {'top markers' if markers else ''}"
-    return [line for line in (*_heading(run), map_note, header, *clusters) if line]
+    places = export_h5ad(runner, run, arguments.out, with_umap=not arguments.no_umap) if arguments.out else []
+    written = f"{arguments.out} has the results in {', '.join(places)}." if places else ""
+    return [line for line in (*_heading(run), map_note, header, *clusters, written) if line]
 
 
 def _heading(run: Run) -> list[str]:
