@@ -72,7 +72,7 @@ class Bench:
             f"{result.seconds / (read or self.read):.2f} reads",
             f"{result.peak / 1e9:.2f} GB",
         )
-        table_row(work, *figures, f"{reads} reads, {gigabytes} GB")
+        table_row(work, *figures, f"{reads} read{'s' * (reads != 1)}, {gigabytes} GB")
 
     def accuracy(self):
         runs = Workspace(self.workspace).runs

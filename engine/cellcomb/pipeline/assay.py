@@ -85,7 +85,9 @@ class AssaySteps:
         elif self.filters != qc.QcParameters():
             raise CellcombError("Filters on counts and genes apply only to gene expression. Clear them.")
         if len(cells) < 2:
-            raise CellcombError(f"{len(cells)} cells are left, too few to cluster. {' '.join(notes)}".strip())
+            raise CellcombError(
+                f"Only {len(cells)} of the cells can be used, too few to cluster. {' '.join(notes)}".strip()
+            )
         if notes:
             notes = (*notes, f"{len(cells):,} of {self.assay.shape[0]:,} cells were kept.")
         return qc.Kept(cells, self.finite.features, notes)

@@ -155,7 +155,7 @@ class Pipeline:
             cells = np.intersect1d(cells, self.values.kept.cells)
             notes += self.values.kept.notes
         if len(cells) < 2:
-            raise CellcombError(f"{len(cells)} cells are left, too few to cluster. {' '.join(notes)}")
+            raise CellcombError(f"Only {len(cells)} of the cells can be used, too few to cluster. {' '.join(notes)}")
         return Points(points if len(cells) == len(points) else points[cells], cells, tuple(notes))
 
     def _protein_source(self) -> Matrix | None:

@@ -55,7 +55,10 @@ def keep_finite(measures: Measures) -> Kept:
     if cells.all():
         return Kept(np.arange(len(cells)), np.arange(len(features)), ())
     if not cells.any() and not features.any():
-        raise CellcombError("Every cell and every feature holds a missing or infinite value. Choose another matrix.")
+        raise CellcombError(
+            "Every cell and every feature holds a missing or infinite value. "
+            "Choose another matrix (--matrix), or cluster on an embedding (--space)."
+        )
     if features.mean() > cells.mean():
         note = f"{np.count_nonzero(~features):,} features with missing or infinite values were left out."
         return Kept(np.arange(len(cells)), np.flatnonzero(features), (note,))

@@ -154,7 +154,7 @@ def _choose(choices: list[_Choice], question: str | None, opening: Opening) -> t
             notes[0] if notes else f"There is no matrix named {wanted!r}. Choose a matrix (--matrix): {names}."
         )
     if not choices or question:
-        return None, question or "The file holds no matrix of cells by features."
+        return None, question or "The file holds no matrix. To cluster genes, save it again with its counts."
     cytometry = any(choice.verdict.cytometry for choice in choices)
     best = min(choices, key=lambda choice: _rank(choice, cytometry))
     return best, _reason(best, choices)
