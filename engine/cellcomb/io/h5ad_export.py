@@ -17,7 +17,6 @@ from cellcomb.io.dataset import Dataset, Labels
 from cellcomb.io.report import has_channels
 from cellcomb.progress import Stage
 from cellcomb.resources import require_disk
-from cellcomb.workspace.files import replacing
 
 WORK = "Writing the h5ad"
 EXTENDED_GROUPS = ("obs", "obsm", "uns")
@@ -33,19 +32,18 @@ class Additions:
 def write_h5ad(path: Path, dataset: Dataset, matrix: str | None, additions: Additions, context: Context) -> list[str]:
     """Returns where each addition went. Nothing of the input is replaced: a name that is taken gets a number."""
     is_copied = _can_be_extended(dataset)
-    with replacing(path) as temporary:
-        if is_copied:
-            require_disk(path.parent, dataset.paths[0].stat().st_size, WORK)
-            context.report(Stage(WORK))
-            shutil.copyfile(dataset.paths[0], temporary)
-        with h5py.File(temporary, "r+" if is_copied else "w", locking=False) as file:
-            if not is_copied:
-                _write_anew(file, dataset, matrix, context)
-            obs = file["obs"]
-            for name, column in dataset.columns.items():
-                if not (is_copied and name in obs):
-                    elements.add_column(obs, _free_name(obs, name), column.read())
-            return _add(file, additions)
+    if is_copied:
+        require_disk(path.parent, dataset.paths[0].stat().st_size, WORK)
+        context.report(Stage(WORK))
+        shutil.copyfile(dataset.paths[0], path)
+    with h5py.File(path, "r+" if is_copied else "w", locking=False) as file:
+        if not is_copied:
+            _write_anew(file, dataset, matrix, context)
+        obs = file["obs"]
+        for name, column in dataset.columns.items():
+            if not (is_copied and name in obs):
+                elements.add_column(obs, _free_name(obs, name), column.read())
+        return _add(file, additions)
 
 
 def _can_be_extended(dataset: Dataset) -> bool:
