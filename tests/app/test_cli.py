@@ -107,3 +107,12 @@ def test_the_input_is_never_written_over(cellcomb, adata, tmp_path):
 def test_names_cannot_command_the_terminal(cellcomb, adata, tmp_path):
     adata.obs["\x1b[2Jtype"] = adata.obs["type"]
     assert "\x1b" not in cellcomb("inspect", samples.written(adata, tmp_path / "escape.h5ad"))
+
+
+def test_compare_leaves_out_the_labels_that_a_cell_table_takes_as_missing(tmp_path, capsys):
+    for name, labels in (("a", ["B", "B", "T", "T", "N/A", "NA"]), ("b", ["0", "0", "1", "1", "0", "1"])):
+        rows = (f"c{cell},{label}" for cell, label in enumerate(labels))
+        (tmp_path / f"{name}.csv").write_text("\n".join(["cell,cluster", *rows]))
+    assert main(["compare", str(tmp_path / "a.csv"), str(tmp_path / "b.csv"), "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["left_out"], found["ARI"]) == (2, 1)

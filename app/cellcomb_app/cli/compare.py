@@ -9,9 +9,9 @@ import pandas as pd
 from cellcomb.analysis.agreement import contingency
 from cellcomb.errors import CellcombError
 from cellcomb.io.cell_table import read_cell_table
+from cellcomb.io.columns import MISSING_TEXT
+from cellcomb.io.imported.numbers import MISSING_LABELS
 from cellcomb_app.cli.terminal import say
-
-MISSING = ("", "NA", "NaN", "nan", "<NA>", "#N/A")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -68,4 +68,4 @@ def _labels(path: Path, column: str | None) -> pd.Series:
     if not wanted and (column or table.shape[1] != 1):
         raise CellcombError(f"{path.name}: Name the column of labels with --columns. It has {', '.join(table)}.")
     labels = table[wanted[0] if wanted else table.columns[0]]
-    return labels.where(~labels.isin(MISSING))
+    return labels.where(~labels.isin([*MISSING_LABELS, *MISSING_TEXT]))
