@@ -9,7 +9,6 @@ import argparse
 import math
 import multiprocessing
 import tempfile
-import threading
 import time
 import zlib
 from concurrent.futures import ProcessPoolExecutor
@@ -18,8 +17,8 @@ from pathlib import Path
 import deflate
 import h5py
 import numpy as np
-import psutil
 
+from benchmarks.processes import watch_own_memory
 from cellcomb.context import Context
 from cellcomb.io.hdf5 import read_hierarchy
 from cellcomb.io.options import OpenOptions
@@ -129,21 +128,14 @@ class _Scratch:
 
 def _passes(path, threads):
     """Seconds to open and rewrite, seconds for the passes, and the peak resident bytes of this process."""
-    sizes, process, context = [0], psutil.Process(), Context(Resources(threads))
-
-    def watch():
-        while True:
-            sizes[0] = max(sizes[0], process.memory_info().rss)
-            time.sleep(0.01)
-
-    threading.Thread(target=watch, daemon=True).start()
+    peak, context = watch_own_memory(), Context(Resources(threads))
     started = time.perf_counter()
     matrix = read_hierarchy(path, OpenOptions(), _Scratch(path.parent), context).assay().open(context)
     opened = time.perf_counter()
     for _ in range(PASSES):
         rows = sum(map_blocks(lambda block, start: block.shape[0], matrix, context, "Reading"))
         assert rows == matrix.shape[0]
-    return opened - started, time.perf_counter() - opened, sizes[0]
+    return opened - started, time.perf_counter() - opened, peak()
 
 
 def _in_new_process(function, *arguments):

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,6 +34,19 @@ def measured(command, **options):
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
         return Measured(seconds, peak, output.read())
+
+
+def watch_own_memory():
+    """Returns a function that gives the peak resident bytes of this process since this call."""
+    peak, process = [0], psutil.Process()
+
+    def watch():
+        while True:
+            peak[0] = max(peak[0], process.memory_info().rss)
+            time.sleep(0.01)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return lambda: peak[0]
 
 
 def table_row(*cells):

@@ -7,17 +7,16 @@ The points are simulated. Memory is the peak resident size of a process of its o
 
 import argparse
 import multiprocessing
-import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks.points import simulated_points
+from benchmarks.processes import watch_own_memory
 from cellcomb.analysis.agreement import ari
 from cellcomb.context import Context
 from cellcomb.methods.specter import METHOD, SpecterParameters, member
@@ -66,23 +65,17 @@ def time_members(run, points, truth, clusters, repeats=3):
 
 def whole_run(cells, clusters, threads):
     """Seconds, peak bytes and ARI."""
-    peak, process = [0], psutil.Process()
-
-    def watch():
-        while True:
-            peak[0] = max(peak[0], process.memory_info().rss)
-            time.sleep(0.01)
 
     def run(values, **options):
         given = SimpleNamespace(points=lambda: values, points_are_components=lambda: True)
         return METHOD.run(given, SpecterParameters(clusters=clusters, **options), 0, Context(Resources(threads)))
 
-    threading.Thread(target=watch, daemon=True).start()
+    peak = watch_own_memory()
     points, truth = simulated_points(cells)
     run(points[:10_000], members=2)
     started = time.perf_counter()
     labels = run(points).labels
-    return time.perf_counter() - started, peak[0], ari(truth, labels)
+    return time.perf_counter() - started, peak(), ari(truth, labels)
 
 
 def main():

@@ -20,11 +20,6 @@ def column_from(values: Any) -> Column:
     return lazy_column(lambda: values, is_labels(values))
 
 
-def columns_from(table: Any) -> dict[str, Column]:
-    """Every column of a DataFrame."""
-    return {str(name): column_from(values) for name, values in table.items()}
-
-
 def lazy_column(read: Callable[[], Any], labels: bool) -> Column:
     """A column whose values, in any form that `column_from` takes, are read when they are asked for."""
     return Column(labels, lambda: labels_from(read()) if labels else numbers_from(read()))
